@@ -1,0 +1,27 @@
+//! lind-cc: a C and C++ toolchain for the Lind-Wasm sandbox.
+//!
+//! As a library it offers the post-link passes: see [`process`] and [`Options`].
+//!
+//! Dependencies point one way:
+//! `cli → manage, runner → driver → toolchain → pipeline → passes → analysis → wasm`.
+
+#![warn(missing_docs)]
+
+mod analysis;
+#[doc(hidden)]
+pub mod cli;
+mod driver;
+mod dwarf;
+mod error;
+mod lind;
+mod manage;
+mod passes;
+mod pipeline;
+mod runner;
+mod system;
+mod toolchain;
+mod wasm;
+
+pub use error::Error;
+pub use pipeline::{Casts, Exceptions, Link, Options, Report, Strip, Timings, process};
+pub use wasm::Output;

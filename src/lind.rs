@@ -1,0 +1,101 @@
+//! The names and numbers that the Lind runtime, the linker and our shims agree on.
+
+use crate::wasm::ImportName;
+
+const fn host(field: &'static str) -> ImportName<'static> {
+    ImportName { module: "lind", field }
+}
+
+/// An import from the namespace that dynamic modules share.
+pub const fn env(field: &str) -> ImportName<'_> {
+    ImportName { module: "env", field }
+}
+
+pub const MAKE_SYSCALL: ImportName = host("make-syscall");
+pub const EPOCH_CALLBACK: ImportName = host("epoch_callback");
+
+/// The signal flag: an import of dynamic modules, and an export of static ones.
+pub const EPOCH: ImportName = host("epoch");
+/// The lower of the two values that the host raises the flag to.
+pub const EPOCH_KILLED: u32 = 0xdead;
+
+/// Host functions that never unwind the stack or run a signal handler.
+pub fn never_suspends(import: ImportName) -> bool {
+    matches!(import.module, "lind" | "wasi_snapshot_preview1")
+        && matches!(
+            import.field,
+            "lind-get-memory-base"
+                | "lind-get-cage-id"
+                | "debug-panic"
+                | "args_get"
+                | "args_sizes_get"
+                | "environ_get"
+                | "environ_sizes_get"
+                | "random_get"
+        )
+}
+
+pub const SIGNAL_CALLBACK: &str = "signal_callback";
+pub const GRATE_ENTRY: &str = "pass_fptr_to_wt";
+pub const START: &str = "_start";
+
+pub const STACK_POINTER: &str = "__stack_pointer";
+pub const MEMORY_BASE: &str = "__memory_base";
+pub const TABLE_BASE: &str = "__table_base";
+pub const CALL_CTORS: &str = "__wasm_call_ctors";
+pub const APPLY_DATA_RELOCS: &str = "__wasm_apply_data_relocs";
+pub const RELOCATION_FUNCTIONS: [&str; 2] = ["__wasm_apply_tls_relocs", "__wasm_apply_global_relocs"];
+
+pub const ASYNCIFY_STATE: &str = "__asyncify_state";
+pub const ASYNCIFY_DATA: &str = "__asyncify_data";
+pub const START_UNWIND: &str = "asyncify_start_unwind";
+
+pub const LONGJMP_TAG: &str = "__c_longjmp";
+pub const CPP_TAG: &str = "__cpp_exception";
+
+/// Where the host puts a dynamic executable's table entries.
+pub const MAIN_TABLE_BASE: u32 = 2;
+
+/// The parameter count of Lind's uniform function-pointer ABI, and the prefix of its exports.
+pub const FPCAST_PARAMS: usize = 18;
+pub const FPCAST_PREFIX: &str = "$fpcast_emu$";
+
+/// Exports that the loader keeps to each module instead of publishing them.
+pub fn is_private_export(name: &str) -> bool {
+    matches!(
+        name,
+        STACK_POINTER
+            | CALL_CTORS
+            | APPLY_DATA_RELOCS
+            | START_UNWIND
+            | "asyncify_stop_unwind"
+            | "asyncify_start_rewind"
+            | "asyncify_stop_rewind"
+            | "asyncify_get_state"
+            | "memory"
+            | "__tls_base"
+            | "__wasm_init_tls"
+            | "__get_aligned_tls_size"
+    ) || RELOCATION_FUNCTIONS.contains(&name)
+}
+
+/// Symbols that the loader itself gives to dynamic modules.
+pub fn is_loader_symbol(name: &str) -> bool {
+    matches!(name, "__stack_low" | "__stack_high" | LONGJMP_TAG | shim::CONSTRUCTOR_QUEUE)
+}
+
+/// Symbols of `shims/` that the passes look for.
+pub mod shim {
+    use crate::wasm::ImportName;
+
+    /// Stands for the program's `main` until its form is known.
+    pub const MAIN: ImportName = ImportName { module: "lind_cc", field: "main" };
+    /// What the loader calls in place of a library's constructors.
+    pub const LIBRARY_LOADED: &str = "__lind_cc_library_loaded";
+    /// A GOT cell that holds no address of a symbol.
+    pub const CONSTRUCTOR_QUEUE: &str = "__lind_cc_constructor_queue";
+    /// Our `saveSetjmp`, as opposed to the one in Lind's libc.
+    pub const SAVE_SETJMP: &str = "__lind_cc_save_setjmp";
+    /// Called right after each return from `setjmp`.
+    pub const SETJMP_RETURNED: &str = "__lind_cc_setjmp_returned";
+}

@@ -1,0 +1,284 @@
+//! Turns a [`Body`] into bytes.
+
+use std::ops::Range;
+
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{Encode, InstructionSink};
+
+use super::{
+    BlockType, Body, Callee, Catch, FuncType, FunctionSource, Label, Module, Numbering, Op, ValType,
+};
+use crate::error::{Result, refuse};
+
+/// The limits that wasmtime and browsers share.
+const MAX_LOCALS: usize = 50_000;
+const MAX_FUNCTION_SIZE: usize = 7_654_321;
+
+#[derive(Default)]
+pub struct EncodedFunction {
+    /// Locals and operators, without the size that precedes them.
+    pub bytes: Vec<u8>,
+    /// Block types that the module lacked, each with the position of the gap left for its
+    /// index. Functions are encoded in parallel, so indices are handed out afterwards.
+    missing_types: Vec<(usize, FuncType)>,
+    /// For debug information: (input file offset, position in `bytes`), both increasing.
+    pub origins: Vec<(u32, u32)>,
+    /// For debug information: the file offset of each call of the input, and its place in `bytes`.
+    pub calls: Vec<(u32, Range<u32>)>,
+    /// For debug information: the file offsets at which the operand stack is not the input's.
+    /// The pipeline fills this in.
+    pub stack_changes: Vec<u32>,
+}
+
+/// The width of a gap for a type index. Two bytes hold indices below 8,192.
+fn gap_width(module: &Module) -> usize {
+    if module.input_type_count < 512 { 2 } else { 3 }
+}
+
+impl EncodedFunction {
+    /// A body for a function that is never called.
+    pub fn stub() -> Self {
+        let mut bytes = vec![0];
+        InstructionSink::new(&mut bytes).unreachable().end();
+        Self { bytes, ..Self::default() }
+    }
+
+    /// Adds the types that this function needs to the module, and fills in their indices.
+    pub fn resolve_types(&mut self, module: &mut Module) -> Result<()> {
+        let width = gap_width(module);
+        for (position, ty) in std::mem::take(&mut self.missing_types) {
+            let index = module.intern(ty);
+            if index >> (7 * width - 1) != 0 {
+                refuse!("the module needs too many block types");
+            }
+            for (place, byte) in self.bytes[position..position + width].iter_mut().enumerate() {
+                let more = if place + 1 < width { 0x80 } else { 0 };
+                *byte = (index >> (7 * place)) as u8 & 0x7f | more;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn encode(
+    module: &Module,
+    numbering: &Numbering,
+    body: &Body,
+    track_origins: bool,
+) -> Result<EncodedFunction> {
+    if body.locals.len() > MAX_LOCALS {
+        refuse!("it would have {} locals, and engines allow {MAX_LOCALS}", body.locals.len());
+    }
+    let mut encoder = Encoder {
+        module,
+        numbering,
+        body,
+        out: EncodedFunction::default(),
+        heights: vec![0; body.labels.len()],
+        height: 0,
+    };
+    encoder.out.bytes.reserve(body.instrs.len() * 5 / 2);
+    encoder.locals()?;
+    encoder.out.origins.reserve_exact(if track_origins { body.instrs.len() } else { 0 });
+    let mut last_origin = 0;
+    for instr in &body.instrs {
+        let start = encoder.out.bytes.len() as u32;
+        if track_origins && instr.origin > last_origin {
+            last_origin = instr.origin;
+            encoder.out.origins.push((instr.origin, start));
+        }
+        encoder.op(instr.op)?;
+        if track_origins && let Op::Call(callee) | Op::TailCall(callee) = instr.op {
+            encoder.track_call(instr.origin, callee, start);
+        }
+    }
+    encoder.sink().end();
+    let mut out = encoder.out;
+    if out.bytes.len() > MAX_FUNCTION_SIZE {
+        refuse!("it would take {} bytes, and engines allow {MAX_FUNCTION_SIZE}", out.bytes.len());
+    }
+    // Shrinking in place would leave a gap beside each body that the next one does not fit.
+    out.bytes = out.bytes.as_slice().to_vec();
+    out.origins.shrink_to_fit();
+    Ok(out)
+}
+
+struct Encoder<'e, 'a> {
+    module: &'e Module<'a>,
+    numbering: &'e Numbering,
+    body: &'e Body,
+    out: EncodedFunction,
+    /// The nesting height at which each open label began.
+    heights: Vec<u32>,
+    height: u32,
+}
+
+impl Encoder<'_, '_> {
+    fn sink(&mut self) -> InstructionSink<'_> {
+        InstructionSink::new(&mut self.out.bytes)
+    }
+
+    fn locals(&mut self) -> Result<()> {
+        let declared = &self.body.locals[self.body.param_count as usize..];
+        declared.chunk_by(PartialEq::eq).count().encode(&mut self.out.bytes);
+        for run in declared.chunk_by(PartialEq::eq) {
+            run.len().encode(&mut self.out.bytes);
+            RoundtripReencoder.val_type(run[0])?.encode(&mut self.out.bytes);
+        }
+        Ok(())
+    }
+
+    /// Notes the call just written. Of those for one origin, the input's own is the last that
+    /// does not go to a helper.
+    fn track_call(&mut self, origin: u32, callee: Callee, start: u32) {
+        if let Callee::Direct(function) = callee
+            && let FunctionSource::Helper(_) = self.module.functions[function as usize].source
+        {
+            return;
+        }
+        self.out.calls.pop_if(|call| call.0 == origin);
+        self.out.calls.push((origin, start..self.out.bytes.len() as u32));
+    }
+
+    /// An opcode and one index. Nearly every index is a single byte.
+    #[inline(always)]
+    fn indexed(&mut self, opcode: u8, index: u32) {
+        if index < 0x80 {
+            self.out.bytes.extend_from_slice(&[opcode, index as u8]);
+        } else {
+            self.out.bytes.push(opcode);
+            index.encode(&mut self.out.bytes);
+        }
+    }
+
+    fn depth(&self, label: Label) -> u32 {
+        self.height - self.heights[label]
+    }
+
+    #[inline(always)]
+    fn op(&mut self, op: Op) -> Result<()> {
+        let Numbering { globals, tags, .. } = self.numbering;
+        match op {
+            Op::Block(label) => self.begin(0x02, label)?,
+            Op::Loop(label) => self.begin(0x03, label)?,
+            Op::If(label) => self.begin(0x04, label)?,
+            Op::Try(label) => self.begin(0x06, label)?,
+            Op::TryTable(label, list) => {
+                let catches = &self.body.catch_lists[list as usize];
+                let catches: Vec<_> = catches.iter().map(|&catch| self.catch(catch)).collect();
+                self.begin(0x1f, label)?;
+                catches.encode(&mut self.out.bytes);
+            }
+            Op::Else => _ = self.sink().else_(),
+            Op::Catch(tag) => _ = self.sink().catch(tags.at(tag)),
+            Op::CatchAll => _ = self.sink().catch_all(),
+            Op::End => {
+                self.height -= 1;
+                self.sink().end();
+            }
+            Op::Delegate(label) => {
+                self.height -= 1;
+                self.indexed(0x18, self.depth(label));
+            }
+            Op::Rethrow(label) => self.indexed(0x09, self.depth(label)),
+            Op::Br(label) => self.indexed(0x0c, self.depth(label)),
+            Op::BrIf(label) => self.indexed(0x0d, self.depth(label)),
+            Op::BrTable(table) => {
+                let targets = &self.body.branch_tables[table as usize];
+                self.indexed(0x0e, targets.len() as u32 - 1);
+                for &label in targets {
+                    self.depth(label).encode(&mut self.out.bytes);
+                }
+            }
+            Op::Return => _ = self.sink().return_(),
+            Op::Unreachable => _ = self.sink().unreachable(),
+            Op::Throw(tag) => _ = self.sink().throw(tags.at(tag)),
+            Op::ThrowRef => _ = self.sink().throw_ref(),
+            Op::Call(callee) => self.call(callee, [0x10, 0x11, 0x14]),
+            Op::TailCall(callee) => self.call(callee, [0x12, 0x13, 0x15]),
+            Op::LocalGet(local) => self.indexed(0x20, local),
+            Op::LocalSet(local) => self.indexed(0x21, local),
+            Op::LocalTee(local) => self.indexed(0x22, local),
+            Op::GlobalGet(global) => self.indexed(0x23, globals.at(global)),
+            Op::GlobalSet(global) => self.indexed(0x24, globals.at(global)),
+            Op::RefFunc(function) => self.indexed(0xd2, self.numbering.use_function(function)),
+            Op::MemoryInit(segment) => _ = self.sink().memory_init(0, segment),
+            Op::I32Const(value @ 0..0x40) => self.indexed(0x41, value.cast_unsigned()),
+            Op::I32Const(value) => _ = self.sink().i32_const(value),
+            Op::Zero(ty) => self.zero(ty)?,
+            Op::Simple { opcode, .. } => self.out.bytes.push(opcode),
+            Op::Indexed { opcode, index, .. } => self.indexed(opcode, index),
+            Op::Memory { opcode, align, offset, effect } => {
+                self.out.bytes.push(opcode);
+                if opcode == Op::SIMD_PREFIX {
+                    self.out.bytes.push(if effect.push.is_some() { 0x00 } else { 0x0b });
+                }
+                self.indexed(align, offset);
+            }
+            Op::Verbatim { start, len, .. } => {
+                let bytes = &self.module.bytes[start as usize..][..usize::from(len)];
+                self.out.bytes.extend_from_slice(bytes);
+            }
+            Op::Nop => {}
+            Op::SignalCheck => unreachable!("the pipeline lowers every signal check"),
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, opcode: u8, label: Label) -> Result<()> {
+        let bytes = &mut self.out.bytes;
+        bytes.push(opcode);
+        match &self.body.labels[label] {
+            BlockType::Empty => wasm_encoder::BlockType::Empty.encode(bytes),
+            BlockType::Value(ty) => RoundtripReencoder.val_type(*ty)?.encode(bytes),
+            BlockType::Func(ty) => match self.module.type_indices.get(&**ty) {
+                Some(&index) => wasm_encoder::BlockType::FunctionType(index).encode(bytes),
+                None => {
+                    self.out.missing_types.push((bytes.len(), (**ty).clone()));
+                    bytes.resize(bytes.len() + gap_width(self.module), 0);
+                }
+            },
+        }
+        self.height += 1;
+        self.heights[label] = self.height;
+        Ok(())
+    }
+
+    fn catch(&self, catch: Catch) -> wasm_encoder::Catch {
+        let label = self.depth(catch.label);
+        match (catch.tag.map(|tag| self.numbering.tags.at(tag)), catch.with_ref) {
+            (Some(tag), false) => wasm_encoder::Catch::One { tag, label },
+            (Some(tag), true) => wasm_encoder::Catch::OneRef { tag, label },
+            (None, false) => wasm_encoder::Catch::All { label },
+            (None, true) => wasm_encoder::Catch::AllRef { label },
+        }
+    }
+
+    fn call(&mut self, callee: Callee, [direct, indirect, by_ref]: [u8; 3]) {
+        match callee {
+            Callee::Direct(function) => self.indexed(direct, self.numbering.use_function(function)),
+            Callee::Indirect { ty, table } => {
+                self.indexed(indirect, ty);
+                self.out.bytes.push(table);
+            }
+            Callee::Ref { ty } => self.indexed(by_ref, ty),
+        }
+    }
+
+    fn zero(&mut self, ty: ValType) -> Result<()> {
+        let mut sink = self.sink();
+        match ty {
+            ValType::I32 => sink.i32_const(0),
+            ValType::I64 => sink.i64_const(0),
+            // Converting an integer takes fewer bytes than a literal.
+            ValType::F32 => sink.i32_const(0).f32_reinterpret_i32(),
+            ValType::F64 => sink.i64_const(0).f64_reinterpret_i64(),
+            ValType::V128 => sink.i32_const(0).i32x4_splat(),
+            ValType::Ref(ty) if ty.is_nullable() => {
+                sink.ref_null(RoundtripReencoder.heap_type(ty.heap_type())?)
+            }
+            ValType::Ref(ty) => refuse!("a suspension would need a stand-in value of type {ty}"),
+        };
+        Ok(())
+    }
+}
