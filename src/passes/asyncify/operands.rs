@@ -1,0 +1,323 @@
+//! Moves operands that lie beneath a site into locals, so that a rewind can branch to the site.
+//!
+//! ```text
+//! i32.load; call $f; i32.add   becomes   i32.load; local.set $t; call $f;
+//!                                        local.set $u; local.get $t; local.get $u; i32.add
+//! ```
+//!
+//! Afterwards, for every construct that holds a site: it is a `block`, `loop` or `try_table`, it
+//! has no parameters, and the stack is empty where it begins. At a site the stack holds just the
+//! call's operands, and those that a rewind must repeat come from locals.
+
+use rustc_hash::FxHashMap;
+
+use super::Asyncify;
+use crate::analysis::stack_effect;
+use crate::error::{Result, refuse};
+use crate::wasm::{BlockType, Body, Callee, Code, Instr, Label, Module, Op, ValType};
+
+/// Values deeper than this are not traced back to a local, which bounds the cost of a write.
+const TRACED_DEPTH: usize = 8;
+
+/// Returns, for each label, whether its construct holds a site.
+pub fn normalize(module: &Module, asyncify: &Asyncify, body: &mut Body) -> Result<Vec<bool>> {
+    let holds_site = find_holders(asyncify, body);
+    let input = std::mem::take(&mut body.instrs);
+    let mut state = Normalizer {
+        is_loop: vec![false; body.labels.len()],
+        frames: vec![Frame { label: body.exit, base: 0, kind: Kind::Plain }],
+        code: Code::replacing(&input),
+        module,
+        body,
+        holds_site,
+        stack: Vec::new(),
+        parked: 0,
+        temporaries: FxHashMap::default(),
+    };
+    let mut instrs = input.iter();
+    while let Some(&Instr { op, origin }) = instrs.next() {
+        state.code.origin = origin;
+        match op {
+            Op::Else => state.begin_else()?,
+            Op::End => state.end()?,
+            Op::Call(callee) if asyncify.can_suspend(callee) => {
+                state.site(callee, asyncify.kept_operands(module, callee))?;
+            }
+            _ => match op.opens() {
+                Some(label) if state.holds_site[label] => state.begin(op, label)?,
+                Some(_) => state.copy_construct(op, &mut instrs)?,
+                None => state.plain(op)?,
+            },
+        }
+    }
+    state.finish_arm()?;
+    state.holds_site.resize(state.body.labels.len(), false);
+    state.body.instrs = state.code.instrs;
+    Ok(state.holds_site)
+}
+
+fn find_holders(asyncify: &Asyncify, body: &Body) -> Vec<bool> {
+    let mut holds_site = vec![false; body.labels.len()];
+    let mut open = vec![body.exit];
+    for op in body.ops() {
+        let found = match op {
+            Op::End => holds_site[open.pop().expect("an `end` closes a construct")],
+            _ => asyncify.is_site(op),
+        };
+        holds_site[open[open.len() - 1]] |= found;
+        open.extend(op.opens());
+    }
+    holds_site
+}
+
+#[derive(Clone, Copy)]
+struct Value {
+    ty: ValType,
+    /// An operator that yields the value again. Every parked value has one.
+    source: Option<Op>,
+    /// Where in the output `source` put the value on the stack.
+    position: usize,
+}
+
+struct Frame {
+    label: Label,
+    /// The height of the stack beneath the construct.
+    base: usize,
+    kind: Kind,
+}
+
+enum Kind {
+    Plain,
+    /// The first arm of an `if`, with the parameters that the second arm gets too.
+    Then(Vec<Value>),
+    /// A loop with parameters, which now come through locals.
+    LoopWithParams {
+        head: Label,
+        exit: Label,
+        locals: Vec<u32>,
+    },
+}
+
+struct Normalizer<'n, 'a> {
+    module: &'n Module<'a>,
+    body: &'n mut Body,
+    code: Code,
+    holds_site: Vec<bool>,
+    is_loop: Vec<bool>,
+    frames: Vec<Frame>,
+    /// The input's operand stack. Its lowest `parked` values are not on the output's.
+    stack: Vec<Value>,
+    parked: usize,
+    /// By stack height and type.
+    temporaries: FxHashMap<(usize, ValType), u32>,
+}
+
+impl Normalizer<'_, '_> {
+    #[inline]
+    fn plain(&mut self, op: Op) -> Result<()> {
+        if let Op::LocalSet(local) | Op::LocalTee(local) = op {
+            self.stop_tracing(|traced| traced == local)?;
+        }
+        let pops = stack_effect(self.module, self.body, &op, |label| self.is_loop[label]).0;
+        self.take(pops)?;
+        let repeatable = match op {
+            Op::I32Const(_) => true,
+            Op::LocalGet(_) => self.stack.len() < TRACED_DEPTH,
+            _ => false,
+        };
+        let (source, position) = (repeatable.then_some(op), self.code.instrs.len());
+        let pushes = stack_effect(self.module, self.body, &op, |label| self.is_loop[label]).1;
+        self.stack.extend(pushes.iter().map(|&ty| Value { ty, source, position }));
+        self.code.push(op);
+        Ok(())
+    }
+
+    /// Copies a construct that holds no site.
+    fn copy_construct(&mut self, start: Op, instrs: &mut std::slice::Iter<Instr>) -> Result<()> {
+        self.stop_tracing(|_| true)?;
+        self.plain(start)?;
+        let mut depth = 1;
+        let inside = instrs.as_slice().iter().position(|instr| {
+            depth += i32::from(instr.op.opens().is_some()) - i32::from(instr.op.closes());
+            depth == 0
+        });
+        let (construct, rest) = instrs.as_slice().split_at(inside.expect("it has an `end`") + 1);
+        self.code.instrs.extend_from_slice(construct);
+        *instrs = rest.iter();
+        Ok(())
+    }
+
+    fn site(&mut self, callee: Callee, kept: usize) -> Result<()> {
+        let call = Op::Call(callee);
+        if let Callee::Ref { .. } = callee {
+            refuse!("it can be suspended in a call through a function reference, which cannot be saved");
+        }
+        let count = stack_effect(self.module, self.body, &call, |_| false).0;
+        let beneath = self.stack.len() - count;
+        let on_stack = &self.stack[self.parked.min(beneath)..beneath];
+        if kept <= 1 && self.parked <= beneath && on_stack.iter().all(|value| value.source.is_some()) {
+            on_stack.iter().for_each(|value| self.code.instrs[value.position].op = Op::Nop);
+            self.parked = beneath;
+        } else {
+            self.park_all()?;
+        }
+        self.take(count)?;
+        let from_local = matches!(
+            self.code.instrs.last(),
+            Some(Instr { op: Op::LocalGet(_) | Op::LocalTee(_) | Op::I32Const(_), .. })
+        );
+        if kept == 1 && !from_local {
+            let ty = self.module.call_operands(callee)[count - 1];
+            let local = self.temporary(beneath + count - 1, ty)?;
+            self.code.push(Op::LocalTee(local));
+        }
+        self.code.push(call);
+        let results = self.module.callee_type(callee).results();
+        self.stack.extend(results.iter().map(|&ty| Value { ty, source: None, position: 0 }));
+        Ok(())
+    }
+
+    fn begin(&mut self, op: Op, label: Label) -> Result<()> {
+        self.park_all()?;
+        let condition =
+            matches!(op, Op::If(_)).then(|| self.stack.pop().and_then(|value| value.source)).flatten();
+        self.parked = self.stack.len();
+        self.stop_tracing(|_| true)?;
+        let ty = self.body.labels[label].clone();
+        let base = self.stack.len() - ty.params().len();
+        self.body.labels[label] = BlockType::new(&[], ty.results());
+        let kind = match (op, condition) {
+            (_, Some(condition)) => {
+                let then = self.new_holder(&[]);
+                self.code.extend([Op::Block(label), Op::Block(then), condition, Op::I32_EQZ, Op::BrIf(then)]);
+                Kind::Then(self.stack[base..].to_vec())
+            }
+            (Op::Loop(_), _) if !ty.params().is_empty() => self.begin_loop_with_params(label, &ty)?,
+            _ => {
+                self.is_loop[label] = matches!(op, Op::Loop(_));
+                self.code.push(op);
+                Kind::Plain
+            }
+        };
+        self.frames.push(Frame { label, base, kind });
+        Ok(())
+    }
+
+    /// The loop's label becomes a block, after which the values go to locals and the loop repeats.
+    fn begin_loop_with_params(&mut self, label: Label, ty: &BlockType) -> Result<Kind> {
+        let locals: Vec<u32> = ty.params().iter().map(|&ty| self.body.new_local(ty)).collect();
+        self.take(locals.len())?;
+        self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
+        let (exit, head) = (self.new_holder(ty.results()), self.new_holder(ty.results()));
+        self.body.labels[label] = BlockType::new(&[], ty.params());
+        self.code.extend([Op::Block(exit), Op::Loop(head), Op::Block(label)]);
+        for &local in &locals {
+            self.plain(Op::LocalGet(local))?;
+        }
+        Ok(Kind::LoopWithParams { head, exit, locals })
+    }
+
+    fn new_holder(&mut self, results: &[ValType]) -> Label {
+        let label = self.body.new_label(&[], results);
+        self.holds_site.resize(self.body.labels.len(), true);
+        label
+    }
+
+    fn begin_else(&mut self) -> Result<()> {
+        self.finish_arm()?;
+        let frame = self.frames.last_mut().expect("an `else` is inside its `if`");
+        self.code.push_if_reachable(Op::Br(frame.label));
+        self.code.push(Op::End);
+        if let Kind::Then(params) = std::mem::replace(&mut frame.kind, Kind::Plain) {
+            self.stack.extend(params);
+        }
+        self.parked = self.stack.len();
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<()> {
+        if let Some(Frame { kind: Kind::Then(_), .. }) = self.frames.last() {
+            self.begin_else()?;
+        }
+        let label = self.finish_arm()?;
+        if let Some(Frame { kind: Kind::LoopWithParams { head, exit, locals }, .. }) = self.frames.pop() {
+            self.code.push_if_reachable(Op::Br(exit));
+            self.code.push(Op::End);
+            self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
+            self.code.extend([Op::Br(head), Op::End]);
+        }
+        self.code.push(Op::End);
+        let results = self.body.labels[label].results();
+        self.stack.extend(results.iter().map(|&ty| Value { ty, source: None, position: 0 }));
+        Ok(())
+    }
+
+    /// Leaves the innermost construct's results on the stack, and returns the label that has them.
+    fn finish_arm(&mut self) -> Result<Label> {
+        let frame = &self.frames[self.frames.len() - 1];
+        let base = frame.base;
+        let label = if let Kind::LoopWithParams { exit, .. } = frame.kind { exit } else { frame.label };
+        if self.code.falls_through() {
+            self.take(self.body.labels[label].results().len())?;
+        }
+        self.stack.truncate(base);
+        self.parked = base;
+        Ok(label)
+    }
+
+    /// Makes sure that the top `count` values are really on the stack, and forgets them.
+    #[inline]
+    fn take(&mut self, count: usize) -> Result<()> {
+        let first = self.stack.len() - count;
+        if first < self.parked {
+            self.park_all()?;
+            self.code.extend(self.stack[first..].iter().filter_map(|value| value.source));
+            self.parked = first;
+        }
+        self.stack.truncate(first);
+        Ok(())
+    }
+
+    fn park_all(&mut self) -> Result<()> {
+        for height in (self.parked..self.stack.len()).rev() {
+            match self.stack[height] {
+                Value { source: Some(_), position, .. } => self.code.instrs[position].op = Op::Nop,
+                Value { source: None, .. } => self.move_to_temporary(height)?,
+            }
+        }
+        self.parked = self.stack.len();
+        Ok(())
+    }
+
+    /// Stops values from standing for the locals that `changes` picks.
+    #[inline]
+    fn stop_tracing(&mut self, changes: impl Fn(u32) -> bool) -> Result<()> {
+        for height in 0..self.stack.len().min(TRACED_DEPTH) {
+            let Value { source: Some(Op::LocalGet(local)), ty, .. } = self.stack[height] else { continue };
+            if !changes(local) {
+                continue;
+            }
+            if height >= self.parked {
+                self.stack[height].source = None;
+            } else if self.temporaries.get(&(height, ty)) != Some(&local) {
+                self.code.push(Op::LocalGet(local));
+                self.move_to_temporary(height)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn move_to_temporary(&mut self, height: usize) -> Result<()> {
+        let local = self.temporary(height, self.stack[height].ty)?;
+        self.code.push(Op::LocalSet(local));
+        self.stack[height].source = Some(Op::LocalGet(local));
+        Ok(())
+    }
+
+    fn temporary(&mut self, height: usize, ty: ValType) -> Result<u32> {
+        if ty.as_reference_type().is_some_and(|ty| ty.is_concrete_type_ref() || !ty.is_nullable()) {
+            refuse!("a typed reference is on the stack where the function can be suspended");
+        }
+        Ok(*self.temporaries.entry((height, ty)).or_insert_with(|| self.body.new_local(ty)))
+    }
+}

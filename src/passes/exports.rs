@@ -1,0 +1,53 @@
+//! Gives a module the imports and exports that Lind's loader expects, and wasm-ld cannot write.
+
+use crate::error::{Result, refuse};
+use crate::lind;
+use crate::wasm::{ExternalKind, FunctionSource, GlobalSource, I32, Module, Tag};
+
+/// Adds what the loader looks up, and sizes the table as it needs.
+pub fn add_loader_exports(module: &mut Module) -> Result<()> {
+    // The host reads it from whichever module it interrupts, even one that has no stack frames.
+    let stack_pointer = match module.find_global(lind::STACK_POINTER) {
+        Some(global) => global,
+        None if module.is_dynamic() => {
+            module.add_global(lind::STACK_POINTER, I32, GlobalSource::Import(lind::env(lind::STACK_POINTER)))
+        }
+        None => refuse!("it has no `{}`, or was stripped before it was processed", lind::STACK_POINTER),
+    };
+    module.add_export(lind::STACK_POINTER, ExternalKind::Global, stack_pointer);
+    let Some(dylink) = module.dylink()? else { return Ok(()) };
+
+    for name in lind::RELOCATION_FUNCTIONS {
+        module.find_function(name).inspect(|&function| module.add_export(name, ExternalKind::Func, function));
+    }
+    if module.export(lind::APPLY_DATA_RELOCS, ExternalKind::Func).is_none() {
+        // Newer linkers leave it out when it is empty.
+        let ty = module.intern_signature(&[], &[]);
+        let function =
+            module.add_function(lind::APPLY_DATA_RELOCS, ty, FunctionSource::Generated, |_, _, _| {});
+        module.add_export(lind::APPLY_DATA_RELOCS, ExternalKind::Func, function);
+    }
+    if module.export(lind::START, ExternalKind::Func).is_some() {
+        // Libraries get their slots from the executable's declared size on, although its own
+        // do not start at zero.
+        let needed = u64::from(dylink.table_size + lind::MAIN_TABLE_BASE);
+        if let Some(table) = module.tables.first_mut() {
+            table.ty.initial = table.ty.initial.max(needed);
+        }
+    }
+    // A `longjmp` crosses modules only with the host's tag.
+    if let Some(tag) = module.find_tag(lind::LONGJMP_TAG) {
+        module.tags[tag as usize].import = Some(lind::env(lind::LONGJMP_TAG));
+        module.exports.retain(|export| export.name != lind::LONGJMP_TAG);
+    }
+    Ok(())
+}
+
+/// Declares the tag of C++ exceptions in a module that has cleanups but never names it.
+pub fn declare_cpp_tag(module: &mut Module, imported: bool) {
+    if module.find_tag(lind::CPP_TAG).is_none() {
+        let ty = module.intern_signature(&[I32], &[]);
+        let import = imported.then_some(lind::env(lind::CPP_TAG));
+        module.tags.push(Tag { ty, name: Some(lind::CPP_TAG.into()), import });
+    }
+}

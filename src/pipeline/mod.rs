@@ -1,0 +1,219 @@
+//! Runs the post-link passes on a module.
+//!
+//! Every function is read once to learn who calls whom, then transformed and encoded on its own.
+//! The output does not depend on the number of threads.
+
+mod options;
+mod passes;
+mod report;
+mod workers;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub use options::{Casts, Exceptions, Link, Options, Strip};
+pub use report::{Report, Timings};
+
+use crate::analysis::{CallGraph, Summary};
+use crate::dwarf::{self, AddressMap, StackHeights, Task};
+use crate::error::{Error, Result, refuse};
+use crate::passes::{casts, entry, exports, symbols};
+use crate::wasm::{
+    self, Body, CodeSection, EncodedFunction, FunctionSource, Module, Numbering, Output, custom,
+};
+use passes::Passes;
+use workers::Workers;
+
+/// Decoded bodies take about seven times the room of their code. Beyond this many operators,
+/// they are decoded a second time rather than kept.
+const KEPT_OPERATORS: usize = 1 << 20;
+
+/// Processes the module `input` on up to `threads` threads.
+///
+/// ```
+/// use lind_cc::{Exceptions, Options, Report};
+///
+/// let input = wat::parse_str("(module (tag) (func try throw 0 catch 0 end))")?;
+/// let options = Options { exceptions: Exceptions::Translate, ..Options::default() };
+/// let output = lind_cc::process(&input, &options, 1, &mut Report::default())?;
+/// assert!(wasmprinter::print_bytes(output.to_vec())?.contains("try_table"));
+/// # anyhow::Ok(())
+/// ```
+///
+/// # Errors
+///
+/// If the input is invalid, or a function cannot be transformed correctly.
+pub fn process<'a>(
+    input: &'a [u8],
+    options: &Options,
+    threads: usize,
+    report: &mut Report,
+) -> Result<Output<'a>> {
+    let mut module = Module::parse(input)?;
+    if module.custom(custom::LINKING).is_some() {
+        refuse!("this is an object file, which must be linked first");
+    }
+    let options = &passes::remaining(&module, options)?;
+    edit_interface(&mut module, options)?;
+    report.timings.end_phase("read sections");
+
+    let mut scanner = Scanner {
+        workers: Workers::new(threads, input.len()),
+        bodies: Vec::new(),
+        kept: AtomicUsize::new(0),
+    };
+    let mut graph = CallGraph::default();
+    scanner.update(&module, &mut graph)?;
+    report.timings.end_phase("decode and validate");
+
+    if let Some(link) = options.link.as_ref().filter(|_| graph.any(|summary| summary.catches_all)) {
+        exports::declare_cpp_tag(&mut module, link.imports_cpp_tag);
+    }
+    let passes =
+        Passes::prepare(&mut module, &mut graph, options, |module, graph| scanner.update(module, graph))?;
+    let numbering = Numbering::new(&module);
+    report.timings.end_phase("analyse");
+
+    module.customs.retain(|c| {
+        !(custom::goes_stale(c.name) || custom::is_dwarf(c.name) && options.strip >= Strip::Debug)
+    });
+    let has_dwarf = module.customs.iter().any(|custom| custom::is_dwarf(custom.name));
+    let Scanner { workers, bodies, .. } = scanner;
+    let results = workers.map((0..).zip(bodies).collect(), |(function, body)| {
+        let transform = || {
+            let mut body = body.map_or_else(|| wasm::decode(&module, function), |body| Ok(*body))?;
+            let heights = has_dwarf.then(|| StackHeights::before_passes(&module, &body));
+            let warning = passes.run(&module, &graph, function, &mut body)?;
+            let mut code = wasm::encode(&module, &numbering, &body, has_dwarf)?;
+            code.stack_changes = heights.map(|heights| heights.changes(&module, &body)).unwrap_or_default();
+            Ok((code, warning))
+        };
+        match module.functions[function as usize].source {
+            FunctionSource::Input(..) | FunctionSource::Generated(_) => {
+                transform().map_err(|cause| module.blame(function, cause))
+            }
+            _ => Ok(Default::default()),
+        }
+    })?;
+    let mut encoded = Vec::with_capacity(results.len());
+    for (function, (code, warning)) in (0..).zip(results) {
+        report
+            .warnings
+            .extend(warning.map(|warning| format!("in function `{}`: {warning}", module.describe(function))));
+        encoded.push(code);
+    }
+    encode_helpers(&module, &numbering, &mut encoded)?;
+    report.timings.end_phase("transform and encode");
+
+    let (code, addresses) = lay_out(&mut module, &numbering, encoded, report)?;
+    if has_dwarf {
+        let outcome =
+            dwarf::rewrite(&mut module, &numbering, &addresses, |tasks| workers.map(tasks, Task::run));
+        report.warnings.extend(outcome.err().map(|fault| format!("debug information was dropped: {fault}")));
+        report.timings.end_phase("rewrite debug information");
+    }
+    if options.strip == Strip::All {
+        module.forget_names();
+    }
+    let output = wasm::write(module, &numbering, code)?;
+    report.timings.end_phase("assemble");
+    if options.verify {
+        let verdict = wasmparser::Validator::new_with_features(wasm::FEATURES).validate_all(&output.to_vec());
+        verdict
+            .map_err(|error| Error::Unsupported(format!("internal error: the output is invalid: {error}")))?;
+        report.timings.end_phase("verify");
+    }
+    Ok(output)
+}
+
+/// Settles the module's name, imports and exports, on which the analysis depends.
+fn edit_interface(module: &mut Module, options: &Options) -> Result<()> {
+    if let Some(link) = &options.link {
+        module.name = Some(link.name.clone().into());
+        entry::bind_main(module)?;
+        if let Some(dylink) = module.dylink()? {
+            module.set_dylink(&dylink.with_needed(link.needed.clone(), link.run_paths.clone()));
+            symbols::bind_own_functions(module);
+            casts::imports::adapt_imports(module, &link.import_types);
+        }
+        symbols::localize(module, &link.hidden)?;
+    }
+    if options.for_lind {
+        exports::add_loader_exports(module)?;
+    }
+    if module.name.is_none() {
+        module.name = options.default_name.clone().map(Into::into);
+    }
+    symbols::rename_shadowed(module, &options.shadowed);
+    Ok(())
+}
+
+/// Decodes functions for the call graph, and keeps as many as is cheap for the transformation.
+struct Scanner {
+    workers: Workers,
+    bodies: Vec<Option<Box<Body>>>,
+    kept: AtomicUsize,
+}
+
+impl Scanner {
+    /// Adds the functions that the graph does not have yet.
+    fn update(&mut self, module: &Module, graph: &mut CallGraph) -> Result<()> {
+        let new = module.function_indices().skip(self.bodies.len());
+        let scanned = self.workers.map(new.collect(), |function| {
+            if !matches!(
+                module.functions[function as usize].source,
+                FunctionSource::Input(..) | FunctionSource::Generated(_)
+            ) {
+                return Ok((Summary::default(), None));
+            }
+            let body = wasm::decode(module, function).map_err(|cause| module.blame(function, cause))?;
+            let keep = self.kept.fetch_add(body.instrs.len() + body.locals.len(), Relaxed) < KEPT_OPERATORS;
+            Ok::<_, Error>((Summary::of(&body), keep.then(|| Box::new(body))))
+        })?;
+        for (summary, body) in scanned {
+            graph.summaries.push(summary);
+            self.bodies.push(body);
+        }
+        Ok(())
+    }
+}
+
+/// Encodes the helpers that are used. One may use an earlier one, so they go last to first.
+fn encode_helpers(module: &Module, numbering: &Numbering, encoded: &mut [EncodedFunction]) -> Result<()> {
+    for function in module.function_indices().rev() {
+        if let FunctionSource::Helper(body) = &module.functions[function as usize].source {
+            encoded[function as usize] = match numbering.is_used(function) {
+                true => wasm::encode(module, numbering, body, false)
+                    .map_err(|cause| module.blame(function, cause))?,
+                false => EncodedFunction::stub(),
+            };
+        }
+    }
+    Ok(())
+}
+
+/// Puts the bodies in their final order, and notes where each input function went.
+fn lay_out(
+    module: &mut Module,
+    numbering: &Numbering,
+    mut encoded: Vec<EncodedFunction>,
+    report: &mut Report,
+) -> Result<(CodeSection, AddressMap)> {
+    let defined: Vec<u32> =
+        numbering.functions.order.iter().copied().filter(|&f| module.function_import(f).is_none()).collect();
+    let mut code = CodeSection::new(defined.len());
+    let mut addresses = AddressMap::new(module.code_start);
+    let mut sizes = Vec::with_capacity(defined.len());
+    for function in defined {
+        let mut body = std::mem::take(&mut encoded[function as usize]);
+        body.resolve_types(module)?;
+        let new = code.add(std::mem::take(&mut body.bytes));
+        let old = match &module.functions[function as usize].source {
+            FunctionSource::Input(input, _) => input.range(),
+            _ => 0..0,
+        };
+        sizes.push((function, old.len(), new.len()));
+        addresses.add_function(old, new, body);
+    }
+    report.record_sizes(sizes, |function| module.describe(function));
+    Ok((code, addresses))
+}
