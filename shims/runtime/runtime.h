@@ -1,0 +1,21 @@
+/* What the pieces of the runtime share. */
+#include <stddef.h>
+
+struct __jmp_buf_tag;
+void __lind_cc_restore_mask(struct __jmp_buf_tag *env);
+
+/* Written by the linker: runs this module's constructors. */
+void __wasm_call_ctors(void) __attribute__((visibility("hidden")));
+
+extern char **environ __attribute__((visibility("default")));
+
+/* Lind offers these WASI calls too. */
+#define WASI_CALL(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(name)))
+
+/* A preloaded library whose constructors wait for the executable to set libc up. */
+struct waiting_library {
+    struct waiting_library *earlier;
+    void (*construct)(void);
+};
+
+void __lind_cc_construct_libraries(void);

@@ -1,0 +1,5 @@
+//! The `lind-opt` command.
+
+fn main() -> std::process::ExitCode {
+    lind_cc::cli::opt::main()
+}

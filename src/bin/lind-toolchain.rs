@@ -1,0 +1,5 @@
+//! The `lind-toolchain` command.
+
+fn main() -> std::process::ExitCode {
+    lind_cc::cli::toolchain::main()
+}

@@ -1,0 +1,153 @@
+//! The compiler's flags. One that is not listed goes to clang, which accepts or refuses it.
+
+use super::Form::{Alone, EqualsOrSeparate, Joined, JoinedOrSeparate, Separate};
+use super::Rule;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Meaning {
+    /// For clang, and known to be valid.
+    Compile,
+    /// For clang, which may not know it.
+    Unchecked,
+    /// For clang, and ends the work before the link.
+    NoLink,
+    /// Means nothing in WebAssembly.
+    Drop,
+    Refuse(&'static str),
+    /// For the linker, as it is.
+    Link,
+    /// For the linker, as this.
+    LinkAs(&'static str),
+    /// The value is for the linker: one word, or several between commas.
+    LinkerWord,
+    LinkerList,
+    Output,
+    Language,
+    Sysroot,
+    DriverMode,
+    IncludeDir,
+    Optimization,
+    Lto,
+    Static,
+    NoStartFiles,
+    NoLibraries,
+    NoStartFilesOrLibraries,
+    NoSystemHeaders,
+    NoCxxHeaders,
+    Common,
+    Verbose,
+    DryRun,
+    Query(Query),
+    Own,
+}
+
+/// A question that clang would answer wrongly for us, or not at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Query {
+    Triple,
+    FullVersion,
+    Sysroot,
+    MultiDirectory,
+    MultiLib,
+    SearchDirs,
+    FileName,
+    ProgramName,
+    Builtins,
+}
+
+use Meaning as M;
+
+pub const TABLE: &[Rule<Meaning>] = &[
+    (Alone, M::NoLink, "-c -S -E -M -MM -fsyntax-only --compile --assemble --preprocess --precompile --analyze -emit-ast"),
+    (Separate, M::Compile, "-object-file-name"),
+    (JoinedOrSeparate, M::Output, "-o"),
+    (EqualsOrSeparate, M::Output, "--output"),
+    (JoinedOrSeparate, M::Language, "-x"),
+    (EqualsOrSeparate, M::Language, "--language"),
+    (EqualsOrSeparate, M::Sysroot, "--sysroot"),
+    (Joined, M::DriverMode, "--driver-mode="),
+    (Joined, M::Own, "--lind-"),
+    (Alone, M::Own, "--fpcast-emu"),
+    (Alone, M::Verbose, "-v --verbose"),
+    (Alone, M::DryRun, "-###"),
+    // Queries.
+    (Alone, M::Query(Query::Triple), "-dumpmachine -print-multiarch --print-multiarch -print-target-triple --print-target-triple"),
+    (Alone, M::Query(Query::FullVersion), "-dumpfullversion"),
+    (Alone, M::Query(Query::Sysroot), "-print-sysroot --print-sysroot"),
+    (Alone, M::Query(Query::MultiDirectory), "-print-multi-os-directory --print-multi-os-directory -print-multi-directory --print-multi-directory"),
+    (Alone, M::Query(Query::MultiLib), "-print-multi-lib --print-multi-lib"),
+    (Alone, M::Query(Query::SearchDirs), "-print-search-dirs --print-search-dirs"),
+    (EqualsOrSeparate, M::Query(Query::FileName), "-print-file-name --print-file-name"),
+    (EqualsOrSeparate, M::Query(Query::ProgramName), "-print-prog-name --print-prog-name"),
+    (Alone, M::Query(Query::Builtins), "-print-libgcc-file-name --print-libgcc-file-name"),
+    // The link.
+    (Joined, M::LinkerList, "-Wl,"),
+    (Separate, M::LinkerWord, "-Xlinker"),
+    (Alone, M::Compile, "-undef"),
+    (Joined, M::Drop, "-unwindlib= --unwindlib= -rtlib= --rtlib= -stdlib= --stdlib= -fuse-ld= --ld-path="),
+    (JoinedOrSeparate, M::Link, "-l -L -u -z -T"),
+    (Separate, M::Link, "-e -rpath"),
+    (Alone, M::Link, "-r -s"),
+    (Alone, M::LinkAs("-shared"), "-shared --shared"),
+    (Alone, M::LinkAs("--export-dynamic"), "-rdynamic -export-dynamic"),
+    (Alone, M::Static, "-static --static -static-pie"),
+    (Alone, M::NoStartFiles, "-nostartfiles"),
+    (Alone, M::NoLibraries, "-nodefaultlibs -nolibc"),
+    (Alone, M::NoStartFilesOrLibraries, "-nostdlib"),
+    (Alone, M::Drop, "-static-libgcc -shared-libgcc -static-libstdc++ -nostdlib++"),
+    // There is one target, one kind of object, and the mode alone decides the kind of executable.
+    (EqualsOrSeparate, M::Drop, "-target --target"),
+    (Alone, M::Drop, "-m32 -pthread -pthreads -pie -no-pie -nopie -fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie"),
+    (Alone, M::Refuse("Lind runs 32-bit WebAssembly only"), "-m64 -mx32"),
+    // Hardening and tuning for real processors and ELF.
+    (Joined, M::Drop, "-fcf-protection -mbranch-protection= -mtls-dialect= -fzero-call-used-regs= -mcmodel= -mtune= -mfpmath= -march=x86-64"),
+    (Joined, M::Drop, "-specs= --specs= -fplugin=annobin -flto-partition= -fdebug-types-section -gsplit-dwarf -gz"),
+    (
+        Alone,
+        M::Drop,
+        "-march=native -fstack-clash-protection -fno-stack-clash-protection -fuse-linker-plugin -fno-use-linker-plugin
+         -fsemantic-interposition -fno-semantic-interposition -fvar-tracking -fno-var-tracking
+         -fvar-tracking-assignments -fno-var-tracking-assignments -ffat-lto-objects -fno-fat-lto-objects
+         -fplt -fno-plt -mno-omit-leaf-frame-pointer -momit-leaf-frame-pointer -Wa,--noexecstack",
+    ),
+    (Alone, M::Common, "-fcommon"),
+    (Alone, M::Lto, "-flto"),
+    (Joined, M::Lto, "-flto="),
+    (
+        Alone,
+        M::Refuse("its runtime library does not exist for Lind"),
+        "-p -pg --coverage -coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate -fopenmp",
+    ),
+    // For clang. Every flag with a separate value must be here, or the value would pass for a file.
+    (Alone, M::NoSystemHeaders, "-nostdinc -nostdlibinc --no-standard-includes"),
+    (Alone, M::NoCxxHeaders, "-nostdinc++"),
+    (JoinedOrSeparate, M::IncludeDir, "-I"),
+    (Joined, M::Optimization, "-O"),
+    (
+        JoinedOrSeparate,
+        M::Compile,
+        "-D -U -MF -MT -MQ -MJ -B -F -A -isystem-after -isystem -idirafter -iquote -isysroot -imacros -include-pch -include
+         -iprefix -iwithprefixbefore -iwithprefix -iwithsysroot -imultilib -ivfsoverlay -cxx-isystem -stdlib++-isystem",
+    ),
+    (Separate, M::Unchecked, "-Xclang -Xpreprocessor -Xassembler -Xanalyzer -mllvm -mthread-model -arch -aux-info -dumpdir -dumpbase"),
+    (
+        EqualsOrSeparate,
+        M::Compile,
+        "--param --include --include-directory --define-macro --undefine-macro --std --config -resource-dir
+         -working-directory -serialize-diagnostics --serialize-diagnostics -dependency-file -fdebug-compilation-dir",
+    ),
+    (
+        Joined,
+        M::Compile,
+        "-W -std= -ffile-prefix-map= -fdebug-prefix-map= -fmacro-prefix-map= -fvisibility= -fdiagnostics-color -gdwarf -ggdb",
+    ),
+    (
+        Alone,
+        M::Compile,
+        "-g -g0 -g1 -g2 -g3 -w -pipe -ansi -pedantic -MD -MMD -MP -MG -fstack-protector -fstack-protector-strong
+         -fstack-protector-all -fno-stack-protector -fno-strict-aliasing -fwrapv -fno-common -fno-builtin
+         -fexceptions -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections -fno-omit-frame-pointer -fomit-frame-pointer
+         -fvisibility-inlines-hidden -fasynchronous-unwind-tables -grecord-gcc-switches -Qunused-arguments",
+    ),
+    (Joined, M::Unchecked, "-"),
+];

@@ -1,0 +1,172 @@
+//! A compiler command line, sorted by what each argument is for.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::Parser;
+
+use super::flags::compiler::{Meaning, Query, TABLE};
+use super::flags::{Flag, recognize};
+use super::own_options::OwnOptions;
+
+const C_EXTENSIONS: &str = "c i h s S sx ll";
+const CXX_EXTENSIONS: &str = "cc cp cpp cxx c++ C CC CPP CXX ii hh hpp hxx h++ H cppm";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub path: PathBuf,
+    /// From `-x`.
+    pub language: Option<OsString>,
+    /// The place of its object in [`Invocation::link_words`].
+    pub link_position: usize,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Invocation {
+    pub sources: Vec<Source>,
+    /// Files that are not sources.
+    pub link_inputs: Vec<PathBuf>,
+    pub compile_flags: Vec<OsString>,
+    /// Linker flags and every input, in their order.
+    pub link_words: Vec<OsString>,
+    pub output: Option<PathBuf>,
+    pub sysroot: Option<PathBuf>,
+    pub query: Option<(Query, OsString)>,
+    pub own: OwnOptions,
+    pub optimization: Option<OsString>,
+    pub warnings: Vec<String>,
+    pub is_cxx_driver: bool,
+    pub stops_before_link: bool,
+    /// Whether clang has to see the flags even if there is nothing to compile.
+    pub has_unchecked_flags: bool,
+    pub is_static: bool,
+    pub no_start_files: bool,
+    pub no_libraries: bool,
+    pub no_system_headers: bool,
+    pub no_cxx_headers: bool,
+    pub wants_common: bool,
+    pub verbose: bool,
+    pub dry_run: bool,
+}
+
+impl Invocation {
+    /// `args` must have its response files expanded.
+    pub fn parse(args: Vec<OsString>) -> Result<Self> {
+        let mut invocation = Self::default();
+        let mut language = None;
+        let mut own_words = Vec::new();
+        let mut args = args.into_iter();
+        while let Some(word) = args.next() {
+            let flag = if word == "-" { None } else { recognize(TABLE, &word, word.as_bytes(), &mut args)? };
+            match flag {
+                Some(Flag { meaning: Meaning::Language, value, .. }) => {
+                    language = (value != "none").then_some(value)
+                }
+                Some(Flag { meaning: Meaning::Own, words, .. }) => own_words.extend(words),
+                Some(flag) => invocation.apply(flag)?,
+                None if word.is_empty() => {}
+                None => invocation.add_input(word.into(), language.clone()),
+            }
+        }
+        if !own_words.is_empty() {
+            invocation.own = OwnOptions::try_parse_from(own_words)?;
+        }
+        Ok(invocation)
+    }
+
+    fn add_input(&mut self, path: PathBuf, language: Option<OsString>) {
+        let link_position = self.link_words.len();
+        self.link_words.push(path.clone().into());
+        if language.is_some()
+            || path.as_os_str() == "-"
+            || has_extension(&path, C_EXTENSIONS)
+            || has_extension(&path, CXX_EXTENSIONS)
+        {
+            self.sources.push(Source { path, language, link_position });
+        } else {
+            self.link_inputs.push(path);
+        }
+    }
+
+    fn apply(&mut self, Flag { meaning, value, words }: Flag<Meaning>) -> Result<()> {
+        match meaning {
+            Meaning::Refuse(reason) => bail!("{} is not supported: {reason}", words[0].display()),
+            Meaning::Link => self.link_words.extend(words),
+            Meaning::LinkAs(flag) => self.link_words.push(flag.into()),
+            Meaning::LinkerWord => self.link_words.push(value),
+            Meaning::LinkerList => {
+                let list = value.as_bytes().split(|&byte| byte == b',').filter(|word| !word.is_empty());
+                self.link_words.extend(list.map(|word| OsStr::from_bytes(word).to_owned()));
+            }
+            Meaning::Output => self.output = Some(value.into()),
+            Meaning::Sysroot => self.sysroot = Some(value.into()),
+            Meaning::DriverMode if value == "g++" || value == "gcc" => self.is_cxx_driver = value == "g++",
+            Meaning::DriverMode => {
+                bail!("{} is not supported: the modes are gcc and g++", words[0].display())
+            }
+            // GCC's values are numbers of jobs.
+            Meaning::Lto => {
+                self.compile_flags.push(if value == "thin" { "-flto=thin" } else { "-flto" }.into())
+            }
+            Meaning::Static => self.is_static = true,
+            Meaning::NoStartFiles => self.no_start_files = true,
+            Meaning::NoLibraries => self.no_libraries = true,
+            Meaning::NoStartFilesOrLibraries => (self.no_start_files, self.no_libraries) = (true, true),
+            Meaning::Common => self.wants_common = true,
+            Meaning::DryRun => self.dry_run = true,
+            Meaning::Query(query) => self.query = Some((query, value)),
+            Meaning::Drop | Meaning::Language | Meaning::Own => {}
+            for_clang => {
+                self.note(for_clang, value);
+                self.compile_flags.extend(words);
+            }
+        }
+        Ok(())
+    }
+
+    /// Remembers what matters to us about a flag that goes to clang.
+    fn note(&mut self, meaning: Meaning, value: OsString) {
+        match meaning {
+            Meaning::Unchecked => self.has_unchecked_flags = true,
+            Meaning::NoLink => self.stops_before_link = true,
+            Meaning::Optimization => self.optimization = Some(value),
+            Meaning::NoSystemHeaders => self.no_system_headers = true,
+            Meaning::NoCxxHeaders => self.no_cxx_headers = true,
+            Meaning::Verbose => self.verbose = true,
+            Meaning::IncludeDir if Path::new(&value) == "/usr/include" => {
+                self.warnings
+                    .push("-I/usr/include names the headers of this machine, not those of the target".into());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn has_flag(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
+        self.compile_flags.iter().any(|flag| matches(flag.as_bytes()))
+    }
+
+    pub fn is_cxx(&self, source: &Source) -> bool {
+        match &source.language {
+            Some(language) => language.as_bytes().starts_with(b"c++"),
+            None => {
+                has_extension(&source.path, CXX_EXTENSIONS)
+                    || self.is_cxx_driver && !has_extension(&source.path, "s S sx ll")
+            }
+        }
+    }
+
+    /// Whether every source is a header, which clang precompiles rather than links.
+    pub fn has_only_headers(&self) -> bool {
+        let is_header = |source: &Source| match &source.language {
+            Some(language) => language.as_bytes().ends_with(b"-header"),
+            None => has_extension(&source.path, "h hh hpp hxx h++ H"),
+        };
+        !self.sources.is_empty() && self.link_inputs.is_empty() && self.sources.iter().all(is_header)
+    }
+}
+
+fn has_extension(path: &Path, extensions: &str) -> bool {
+    path.extension().is_some_and(|extension| extensions.split(' ').any(|known| extension == known))
+}

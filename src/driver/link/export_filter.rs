@@ -1,0 +1,65 @@
+//! Decides which of a dynamic module's exports stay, from the GNU flags that wasm-ld lacks.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::request::ExportRequest;
+use super::version_script::VersionScript;
+use crate::system::files;
+use crate::toolchain::for_each_archive_symbol;
+
+pub struct ExportFilter {
+    script: VersionScript,
+    /// For an executable that exports just these.
+    listed: Option<VersionScript>,
+    from_excluded_archives: HashSet<Vec<u8>>,
+}
+
+impl ExportFilter {
+    /// `exports_all` tells whether every visible symbol is exported to begin with.
+    pub fn new(request: &ExportRequest, exports_all: bool, inputs: &[(PathBuf, bool)]) -> Result<Self> {
+        let text =
+            |path: &Path| files::read_text(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let add_scripts = |script: &mut VersionScript, paths: &[PathBuf]| {
+            paths.iter().try_for_each(|path| {
+                script.add_script(&text(path)?).with_context(|| path.display().to_string())
+            })
+        };
+        let mut script = VersionScript::default();
+        add_scripts(&mut script, &request.version_scripts)?;
+        for path in &request.retain_files {
+            text(path)?.split_whitespace().for_each(|name| script.add_literal(name, false, true));
+            script.add_pattern("*", false, false)?;
+        }
+
+        let mut listed = VersionScript::default();
+        add_scripts(&mut listed, &request.dynamic_lists)?;
+        request.patterns.iter().try_for_each(|pattern| listed.add_pattern(pattern, false, true))?;
+        let has_list = !request.dynamic_lists.is_empty() || !request.patterns.is_empty();
+
+        let mut from_excluded_archives = HashSet::new();
+        for (path, _) in
+            inputs.iter().filter(|input| input.0.extension().is_some_and(|extension| extension == "a"))
+        {
+            let names = [path.file_name(), path.file_stem(), Some("ALL".as_ref())];
+            if request.excluded_archives.iter().any(|excluded| names.contains(&Some(excluded.as_ref()))) {
+                for_each_archive_symbol(path, |symbol| _ = from_excluded_archives.insert(symbol.to_vec()))?;
+            }
+        }
+        Ok(Self { script, listed: (has_list && !exports_all).then_some(listed), from_excluded_archives })
+    }
+
+    /// Whether the linker must export everything, for this filter to choose from.
+    pub fn needs_all_exported(&self) -> bool {
+        self.listed.is_some()
+    }
+
+    pub fn hides(&self, symbol: &str) -> bool {
+        let unlisted = self.listed.as_ref().is_some_and(|listed| listed.is_global(symbol) != Some(true));
+        unlisted
+            || self.script.is_global(symbol) == Some(false)
+            || self.from_excluded_archives.contains(symbol.as_bytes())
+    }
+}

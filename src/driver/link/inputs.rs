@@ -1,0 +1,146 @@
+//! Finds a link's libraries, and tells its inputs apart by their contents.
+//!
+//! Shared libraries never reach wasm-ld. Version 18 does not look into them and later ones are too
+//! strict about signatures, so we resolve against them ourselves.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use object::read::archive::ArchiveFile;
+
+use super::Kind;
+use super::request::{Input, Position, Request};
+use crate::system::files;
+use crate::system::process::joined;
+use crate::toolchain::Toolchain;
+use crate::toolchain::libraries::Interface;
+use crate::wasm::{self, Module};
+
+/// Libraries whose contents every link gets anyway.
+const IMPLIED: [&str; 6] = ["c", "m", "gcc", "gcc_s", "gcc_eh", "atomic"];
+const CXX_RUNTIME: [&str; 6] = ["stdc++", "c++", "c++abi", "supc++", "stdc++fs", "unwind"];
+
+#[derive(Default)]
+pub struct Inputs {
+    /// Objects and archives, each with whether all its members are wanted.
+    pub files: Vec<(PathBuf, bool)>,
+    /// Shared libraries, each with whether it is recorded only if it is used.
+    pub shared: Vec<(Interface, bool)>,
+    pub names_libc: bool,
+    pub names_cxx_runtime: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Inputs {
+    pub fn resolve(toolchain: &Toolchain, request: &Request, kind: Kind) -> Result<Self> {
+        let mut inputs = Self::default();
+        let is_host_dir =
+            |dir: &&PathBuf| ["/usr/lib", "/usr/lib64", "/lib"].iter().any(|host| dir.as_path() == *host);
+        for dir in request.library_dirs.iter().filter(is_host_dir) {
+            inputs.warnings.push(format!(
+                "-L{} names the libraries of this machine, not those of the target",
+                dir.display()
+            ));
+        }
+        let dirs: Vec<PathBuf> =
+            request.library_dirs.iter().cloned().chain(toolchain.library_dirs()).collect();
+        for (input, position) in &request.inputs {
+            let among = |names: &[&str], name: &OsStr| names.iter().any(|known| name == *known);
+            match input {
+                Input::File(path) => inputs.add(path, *position, kind)?,
+                Input::Library(name) if among(&IMPLIED, name) => inputs.names_libc = true,
+                Input::Library(name) if among(&CXX_RUNTIME, name) => inputs.names_cxx_runtime = true,
+                Input::Library(name) if among(toolchain.profile().libraries_in_libc, name) => {}
+                Input::Library(name) => {
+                    inputs.add(&find_library(name, &dirs, *position, kind)?, *position, kind)?
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn add(&mut self, path: &Path, position: Position, kind: Kind) -> Result<()> {
+        match content_of(path) {
+            Content::Native => {
+                bail!("{} is compiled for this machine (ELF), not for WebAssembly", path.display())
+            }
+            Content::SharedLibrary if !kind.is_dynamic() => {
+                bail!("{} is a shared library, which a static link cannot use", path.display())
+            }
+            Content::SharedLibrary => self.shared.push((Interface::read(path)?, position.as_needed)),
+            Content::Other => self.files.push((path.to_owned(), position.whole_archive)),
+        }
+        Ok(())
+    }
+}
+
+fn find_library(name: &OsStr, dirs: &[PathBuf], position: Position, kind: Kind) -> Result<PathBuf> {
+    let suffixes: &[&str] = match kind {
+        _ if position.static_only || !kind.is_dynamic() => &[".a"],
+        // Lind does not load dependencies, so an executable does best without any.
+        Kind::Dynamic => &[".a", ".so"],
+        // A library that took the archive would duplicate the state in it.
+        _ => &[".so", ".a"],
+    };
+    let file_names: Vec<_> = match name.as_bytes().strip_prefix(b":") {
+        Some(exact) => vec![OsStr::from_bytes(exact).to_owned()],
+        None => {
+            suffixes.iter().map(|suffix| [joined("lib", name), suffix.into()].into_iter().collect()).collect()
+        }
+    };
+    let mut candidates = dirs.iter().flat_map(|dir| file_names.iter().map(|file| dir.join(file)));
+    match candidates.find(|path| path.is_file() && content_of(path) != Content::Native) {
+        Some(found) => Ok(found),
+        None => bail!("unable to find library -l{}", name.display()),
+    }
+}
+
+#[derive(PartialEq)]
+enum Content {
+    Native,
+    SharedLibrary,
+    /// Whatever wasm-ld may make of it, a missing file included.
+    Other,
+}
+
+fn content_of(path: &Path) -> Content {
+    // Reading a pipe here would leave nothing for the linker.
+    let Some(contents) = path.is_file().then(|| files::read(path).ok()).flatten() else {
+        return Content::Other;
+    };
+    let bytes = (*contents).as_ref();
+    let first_member = || ArchiveFile::parse(bytes).ok()?.members().next()?.ok()?.data(bytes).ok();
+    if first_member().unwrap_or(bytes).starts_with(b"\x7fELF") {
+        return Content::Native;
+    }
+    if wasm::is_dynamic(bytes) { Content::SharedLibrary } else { Content::Other }
+}
+
+/// Explains what is wrong with an object or archive, if it is damaged.
+pub fn find_damage(path: &Path) -> Option<String> {
+    let contents = path.is_file().then(|| files::read(path).ok())??;
+    let bytes = (*contents).as_ref();
+    let check = |object: &[u8]| {
+        (!wasm::is_bitcode(object))
+            .then(|| Module::parse(object).err())
+            .flatten()
+            .map(|error| error.to_string())
+    };
+    if !bytes.starts_with(b"!<") {
+        return check(bytes);
+    }
+    let in_members = || -> object::Result<Option<String>> {
+        for member in ArchiveFile::parse(bytes)?.members() {
+            let member = member?;
+            let data = member.data(bytes)?;
+            // Archives may hold other things too, as Rust's do.
+            if let Some(damage) = data.starts_with(b"\0asm").then(|| check(data)).flatten() {
+                return Ok(Some(format!("member {}: {damage}", String::from_utf8_lossy(member.name()))));
+            }
+        }
+        Ok(None)
+    };
+    in_members().unwrap_or_else(|error| Some(format!("damaged archive: {error}")))
+}

@@ -1,0 +1,210 @@
+//! A link: wasm-ld, the checks that it cannot make, and the post-link passes.
+
+mod command;
+mod diagnostics;
+mod export_filter;
+mod finishing;
+mod inputs;
+mod modes;
+mod request;
+mod symbols;
+mod trace;
+pub(super) mod version_script;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub use request::Request;
+
+use super::invocation::Invocation;
+use crate::Report;
+use crate::system::files;
+use crate::system::process::Command;
+use crate::system::threads::Threads;
+use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface, LoadOrder, SearchPath};
+use crate::toolchain::{SetjmpMode, Toolchain, cxx};
+use export_filter::ExportFilter;
+use inputs::Inputs;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Static,
+    Dynamic,
+    Shared,
+    Relocatable,
+}
+
+impl Kind {
+    fn is_dynamic(self) -> bool {
+        matches!(self, Self::Dynamic | Self::Shared)
+    }
+}
+
+/// Where a module gets the C++ runtime. A process must have only one, for exceptions to cross modules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum CxxLinkage {
+    None,
+    /// The sysroot's own libc++.
+    WithoutExceptions,
+    /// The parts that it uses, for an executable that is the only C++ in its process.
+    Static,
+    /// All of it, exported, for an executable that may `dlopen` C++ libraries.
+    Exported,
+    /// libc++.so, for a library and for an executable that starts with one.
+    Shared,
+}
+
+pub struct Link {
+    pub command: Command,
+    pub output: PathBuf,
+    /// Where wasm-ld writes.
+    linked: PathBuf,
+    kind: Kind,
+    /// Whether the user asked for a dynamic executable, which the sysroot's libc++ rules out.
+    is_static_by_need: bool,
+    request: Request,
+    inputs: Inputs,
+    filter: ExportFilter,
+    /// libc.so and libm.so, and then every other library that is loaded before the module.
+    preloaded: Vec<Interface>,
+    libraries: LoadOrder,
+    cxx: CxxLinkage,
+    cxx_runtime: Option<cxx::Runtime>,
+}
+
+impl Link {
+    pub fn plan(
+        toolchain: &Toolchain,
+        invocation: &Invocation,
+        request: Request,
+        scratch: &Path,
+    ) -> Result<Self> {
+        let is_lind = toolchain.profile().is_lind;
+        let mut kind = match request {
+            Request { is_relocatable: true, .. } => Kind::Relocatable,
+            Request { is_shared: true, .. } if !is_lind => {
+                bail!("shared libraries need a Lind sysroot; set LIND_WASM_ROOT")
+            }
+            Request { is_shared: true, .. } => Kind::Shared,
+            _ if !is_lind || invocation.is_static && !invocation.own.dynamic => Kind::Static,
+            _ => Kind::Dynamic,
+        };
+        modes::check_sysroot(toolchain)?;
+        let inputs = Inputs::resolve(toolchain, &request, kind)?;
+        let cxx_runtime =
+            cxx::Runtime::find(toolchain).filter(|_| toolchain.setjmp == SetjmpMode::Exceptions);
+        let may_be_static = kind == Kind::Dynamic && inputs.shared.is_empty() && !invocation.own.dynamic;
+        // Lind's own libc++ is not position-independent.
+        let is_static_by_need = may_be_static
+            && cxx_runtime.is_none()
+            && wants_cxx(invocation, &inputs, kind)
+            && !request.exports.all;
+        if is_static_by_need || may_be_static && invocation.own.prefer_static {
+            kind = Kind::Static;
+        }
+        let mut link = Self {
+            command: Command::default(),
+            output: request.output.clone().or_else(|| invocation.output.clone()).unwrap_or("a.out".into()),
+            linked: scratch.join("linked"),
+            filter: ExportFilter::new(
+                &request.exports,
+                request.exports.all || kind == Kind::Shared,
+                &inputs.files,
+            )?,
+            preloaded: Vec::new(),
+            libraries: LoadOrder::default(),
+            cxx: CxxLinkage::None,
+            cxx_runtime,
+            kind,
+            is_static_by_need,
+            request,
+            inputs,
+        };
+        link.find_libraries(toolchain, invocation)?;
+        link.command = link.build_command(toolchain, invocation)?;
+        Ok(link)
+    }
+
+    fn find_libraries(&mut self, toolchain: &Toolchain, invocation: &Invocation) -> Result<()> {
+        let Request { link_paths, run_paths, library_dirs, .. } = &self.request;
+        let first = link_paths.iter().chain(run_paths).chain(library_dirs).cloned().collect();
+        let last = toolchain
+            .library_dirs()
+            .into_iter()
+            .chain(self.cxx_runtime.as_ref().map(|runtime| runtime.dir.clone()));
+        let search = SearchPath { first, last: last.collect() };
+        if self.kind.is_dynamic() {
+            let read =
+                ALWAYS_PRELOADED.iter().map(|name| Interface::read(&toolchain.sysroot.preloaded(name)));
+            self.preloaded =
+                read.collect::<Result<_>>().context("a dynamic link needs Lind's shared libc")?;
+        }
+        self.inputs.shared.retain(|(library, _)| !ALWAYS_PRELOADED.contains(&&*library.soname));
+        for (library, _) in &self.inputs.shared {
+            self.libraries.add(library.clone(), &search)?;
+        }
+
+        let has_shared_runtime = self.libraries.libraries.iter().any(|library| library.soname == cxx::SONAME);
+        self.cxx = match &self.cxx_runtime {
+            _ if !wants_cxx(invocation, &self.inputs, self.kind) => CxxLinkage::None,
+            None => CxxLinkage::WithoutExceptions,
+            Some(runtime) if self.kind == Kind::Shared || has_shared_runtime => {
+                let library = Interface::read(&runtime.shared_library())?;
+                self.libraries.add(library.clone(), &search)?;
+                self.inputs.shared.push((library, false));
+                CxxLinkage::Shared
+            }
+            Some(_) => CxxLinkage::Static,
+        };
+        Ok(())
+    }
+
+    pub fn run(&mut self, toolchain: &Toolchain, invocation: &Invocation, report: &mut Report) -> Result<()> {
+        if self.request.wants_version {
+            println!("{}", super::queries::linker_version(toolchain)?);
+        }
+        report.warnings.append(&mut self.inputs.warnings);
+        let threads = Threads::claim();
+        let mut said = self.run_linker(invocation, &threads)?;
+        if said.status.success()
+            && self.kind == Kind::Dynamic
+            && self.cxx == CxxLinkage::Static
+            && Interface::read(&self.linked)?.imports_symbol("dlopen")
+        {
+            self.cxx = CxxLinkage::Exported;
+            self.command = self.build_command(toolchain, invocation)?;
+            said = self.run_linker(invocation, &threads)?;
+        }
+        self.review(toolchain, invocation, &said)?;
+        report.timings.end_phase("wasm-ld");
+
+        let contents = files::read(&self.linked)?;
+        let linked = (*contents).as_ref();
+        if self.kind == Kind::Relocatable {
+            return files::write_whole(&self.output, files::PLAIN, |file| file.write_all(linked));
+        }
+        let options = self.pass_options(toolchain, invocation, linked, report)?;
+        report.timings.end_phase("check symbols");
+        let module = crate::process(linked, &options, threads.count, report)
+            .with_context(|| self.output.display().to_string())?;
+        files::write_whole(&self.output, files::EXECUTABLE, |file| module.write_to(file))?;
+        report.timings.end_phase("write");
+        Ok(())
+    }
+
+    fn run_linker(&self, invocation: &Invocation, threads: &Threads) -> Result<std::process::Output> {
+        let mut command = self.command.clone();
+        command.args.insert(0, format!("--threads={}", threads.count).into());
+        if invocation.verbose {
+            std::io::stderr().write_all(&command.line())?;
+        }
+        command.capture()
+    }
+}
+
+/// libtool links C++ libraries with -nostdlib, and counts on naming the runtime itself.
+fn wants_cxx(invocation: &Invocation, inputs: &Inputs, kind: Kind) -> bool {
+    inputs.names_cxx_runtime || invocation.is_cxx_driver && (!invocation.no_libraries || kind == Kind::Shared)
+}

@@ -1,0 +1,162 @@
+//! The compiler driver: from a command line to a [`Plan`], and running it.
+
+mod compile;
+mod flags;
+mod invocation;
+mod link;
+mod own_options;
+mod queries;
+mod response_file;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+pub use own_options::OwnOptions;
+
+use crate::Report;
+use crate::system::files;
+use crate::system::process::Command;
+use crate::toolchain::{Settings, Toolchain};
+use invocation::Invocation;
+use link::{Link, Request};
+
+/// What an invocation comes down to.
+enum Plan {
+    Print(OsString),
+    Run { compiles: Vec<Command>, link: Option<Box<Link>> },
+}
+
+/// Runs the compiler with `args`, which lack the program's name.
+pub fn run(mut settings: Settings, args: Vec<OsString>) -> Result<()> {
+    let mut report = Report::default();
+    let invocation = Invocation::parse(response_file::expand(settings.flags.iter().cloned().chain(args))?)?;
+    settings.sysroot = invocation.sysroot.clone().or(settings.sysroot);
+    let toolchain = Toolchain::find(settings)?;
+    invocation.warnings.iter().for_each(|warning| eprintln!("lind-cc: warning: {warning}"));
+
+    let links =
+        !invocation.stops_before_link && !invocation.has_only_headers() && !invocation.link_words.is_empty();
+    let scratch = links.then(files::scratch).transpose()?;
+    let (compiles, link) = match plan(&toolchain, &invocation, scratch.as_ref().map(tempfile::TempDir::path))?
+    {
+        Plan::Print(text) => return Ok(std::io::stdout().write_all(&[text.as_bytes(), b"\n"].concat())?),
+        Plan::Run { compiles, link } => (compiles, link),
+    };
+    if invocation.dry_run {
+        let lines = compiles.iter().chain(link.as_ref().map(|link| &link.command)).flat_map(Command::line);
+        return Ok(std::io::stderr().write_all(&lines.collect::<Vec<u8>>())?);
+    }
+    report.timings.end_phase("plan");
+
+    let Some(mut link) = link else {
+        return match &compiles[..] {
+            [only] => only.exec(),
+            _ => run_all(&compiles),
+        };
+    };
+    let linked = run_all(&compiles).and_then(|()| {
+        report.timings.end_phase("clang");
+        link.run(&toolchain, &invocation, &mut report)
+    });
+    // make must not take an earlier output for the result of this link.
+    if linked.is_err() && link.output.is_file() {
+        let _ = std::fs::remove_file(&link.output);
+    }
+    linked?;
+    report.print("lind-cc", invocation.own.time, invocation.own.size_report);
+    Ok(())
+}
+
+/// Runs as `cpp [INPUT [OUTPUT]]`, which takes any file for C and defaults to standard input.
+pub fn preprocess(settings: Settings, args: Vec<OsString>) -> Result<()> {
+    let mut args = [["-E", "-xc"].map(OsString::from).to_vec(), response_file::expand(args)?].concat();
+    match &Invocation::parse(args.clone())?.sources[..] {
+        [] => args.push("-".into()),
+        [_, output] => {
+            let position =
+                args.iter().rposition(|arg| *arg == output.path).expect("it came from the arguments");
+            args.insert(position, "-o".into());
+        }
+        _ => {}
+    }
+    run(settings, args)
+}
+
+/// Like clang, goes on to the other sources after one fails.
+fn run_all(commands: &[Command]) -> Result<()> {
+    commands.iter().map(Command::run).fold(Ok(()), Result::and)
+}
+
+/// `scratch` is a folder for intermediate files, and is given if the invocation links.
+fn plan(toolchain: &Toolchain, invocation: &Invocation, scratch: Option<&Path>) -> Result<Plan> {
+    if invocation.has_flag(|flag| flag == b"--version") {
+        return Ok(Plan::Print(queries::version(toolchain)?.into()));
+    }
+    if let Some((query, name)) = &invocation.query {
+        return Ok(Plan::Print(queries::answer(toolchain, *query, name)?));
+    }
+    if let Some(output) = &invocation.output {
+        let mut inputs = invocation.sources.iter().map(|source| &source.path).chain(&invocation.link_inputs);
+        if let Some(input) = inputs.find(|input| files::is_same_file(input, output)) {
+            bail!("the input file {} is the output file too", input.display());
+        }
+    }
+    let is_about_clang = invocation.has_flag(|flag| matches!(flag, b"--help" | b"-dumpversion"));
+    match scratch {
+        Some(scratch) if !is_about_clang => plan_link(toolchain, invocation, scratch),
+        _ => plan_compiles(toolchain, invocation),
+    }
+}
+
+fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan> {
+    let output = invocation.output.as_deref();
+    if invocation.sources.len() > 1 && output.is_some() {
+        bail!("cannot specify -o when generating multiple output files");
+    }
+    let mut compiles: Vec<_> = invocation
+        .sources
+        .iter()
+        .map(|source| compile::translate(toolchain, invocation, source, output))
+        .collect();
+    if compiles.is_empty() {
+        // Clang has the answer to whatever this is, or the complaint.
+        let mut clang = compile::clang(toolchain, invocation, invocation.is_cxx_driver);
+        if invocation.stops_before_link {
+            clang
+                .args(&invocation.link_inputs)
+                .args(output.iter().flat_map(|output| ["-o".as_ref(), output.as_os_str()]));
+        }
+        compiles.push(clang);
+    }
+    Ok(Plan::Run { compiles, link: None })
+}
+
+fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> Result<Plan> {
+    let mut words = invocation.link_words.clone();
+    let mut compiles = Vec::new();
+    for (index, source) in invocation.sources.iter().enumerate() {
+        let (command, object) = compile::for_link(toolchain, invocation, index, scratch);
+        compiles.push(command);
+        words[source.link_position] = object.into();
+    }
+    let request = Request::parse(response_file::expand(words)?)?;
+    if request.wants_help {
+        return Ok(Plan::Print(queries::linker_help(toolchain)?.into()));
+    }
+    if request.wants_version && (request.stops_after_version || request.inputs.is_empty()) {
+        return Ok(Plan::Print(queries::linker_version(toolchain)?.into()));
+    }
+    if request.inputs.is_empty() {
+        return plan_compiles(toolchain, invocation);
+    }
+    if compiles.is_empty() && (invocation.has_unchecked_flags || invocation.verbose) {
+        compiles.push(compile::check_flags(toolchain, invocation));
+    }
+    Ok(Plan::Run { compiles, link: Some(Box::new(Link::plan(toolchain, invocation, request, scratch)?)) })
+}

@@ -1,0 +1,91 @@
+//! Lays out a self-contained prefix.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::system::files;
+use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, cxx};
+
+pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
+
+const SHARE: &str = "share/lind-cc";
+const CMAKE_FILE: (&str, &str) = ("toolchain.cmake", include_str!("../../shims/build/toolchain.cmake"));
+const MESON_FILE: (&str, &str) = ("cross.meson", include_str!("../../shims/build/cross.meson"));
+const SITE_FILE: (&str, &str) = ("config.site", include_str!("../../shims/build/config.site"));
+
+/// Installs the tools with the current settings. `links` are the other names of `lind-cc`.
+pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item = String>) -> Result<()> {
+    // Whatever can be missing is looked for before anything is written.
+    let settings = Settings {
+        clang: Some(toolchain.llvm.clang.clone()),
+        builtins: Some(toolchain.builtins()?),
+        ..toolchain.settings.clone()
+    };
+    let runtime = cxx::Runtime::find(toolchain).map(|runtime| runtime.dir);
+    let built = [toolchain.headers.clone(), Shims::get(toolchain)?.dir].into_iter().chain(runtime);
+
+    let bin = prefix.join("bin");
+    let own_dir = std::env::current_exe()?.with_file_name("");
+    for program in PROGRAMS {
+        files::copy(&own_dir.join(program), &bin.join(program))?;
+    }
+    for name in links {
+        let link = bin.join(name);
+        let _ = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink("lind-cc", &link)
+            .with_context(|| format!("cannot create {}", link.display()))?;
+    }
+
+    let installed = prefix.join(cache::INSTALLED);
+    files::create_dir(&installed)?;
+    for dir in built {
+        let name = dir.file_name().unwrap_or_default().to_string_lossy();
+        cache::build_in(&installed, &name, |copy| copy_tree(&dir, copy))?;
+    }
+    for dir in ["include", "lib/pkgconfig"] {
+        files::create_dir(&prefix.join(TRIPLE).join(dir))?;
+    }
+    // Meson's files cannot refer to their own place.
+    let meson_prefix =
+        std::path::absolute(prefix)?.to_string_lossy().replace('\\', "\\\\").replace('\'', "\\'");
+    for (name, text) in [CMAKE_FILE, MESON_FILE, SITE_FILE] {
+        files::write_bytes(
+            &prefix.join(SHARE).join(name),
+            text.replace("@PREFIX@", &meson_prefix).as_bytes(),
+        )?;
+    }
+    settings.store(prefix)
+}
+
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from).follow_links(true) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            files::copy(entry.path(), &to.join(entry.path().strip_prefix(from)?))?;
+        }
+    }
+    Ok(())
+}
+
+/// Shell commands that make build systems use the tools in `prefix`.
+pub fn environment(prefix: &Path) -> Result<Vec<u8>> {
+    let share = prefix.join(SHARE);
+    let variables: [(&str, PathBuf, &str); 7] = [
+        ("PATH", prefix.join("bin"), ":\"$PATH\""),
+        ("CONFIG_SITE", share.join(SITE_FILE.0), ""),
+        ("CMAKE_TOOLCHAIN_FILE", share.join(CMAKE_FILE.0), ""),
+        ("LIND_MESON_CROSS_FILE", share.join(MESON_FILE.0), ""),
+        ("LIND_SEARCH_PREFIX", prefix.join(TRIPLE), ""),
+        // Our answer ends in a hash of the defaults that the command line does not show.
+        ("CCACHE_COMPILERCHECK", "%compiler% --version".into(), ""),
+        ("SCCACHE_EXTRAFILES", prefix.join(Settings::FILE), ""),
+    ];
+    let mut script = Vec::new();
+    for (name, value, suffix) in variables {
+        let value = shlex::bytes::try_quote(value.as_os_str().as_bytes())?;
+        script.extend([b"export ", name.as_bytes(), b"=", &value, suffix.as_bytes(), b"\n"].concat());
+    }
+    Ok(script)
+}

@@ -1,0 +1,6 @@
+//! The jobs of `lind-toolchain`.
+
+pub mod build_cxx;
+pub mod doctor;
+pub mod install;
+pub mod precompile;

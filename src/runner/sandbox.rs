@@ -1,0 +1,100 @@
+//! Makes host folders visible to a Lind program.
+//!
+//! `lind-boot` confines the program to `lindfs`. Each shared folder is mounted there under its own
+//! path, in a mount namespace that only this process sees.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rustix::mount::{MountPropagationFlags, mount_bind_recursive, mount_change};
+use rustix::process::{getegid, geteuid};
+use rustix::thread::{UnshareFlags, unshare_unsafe};
+
+use crate::system::files;
+
+pub struct Sandbox {
+    lindfs: PathBuf,
+    /// In order, so that a folder comes before those in it.
+    shared: BTreeSet<PathBuf>,
+}
+
+fn real(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
+}
+
+impl Sandbox {
+    pub fn new(lindfs: &Path) -> Result<Self> {
+        Ok(Self { lindfs: real(lindfs)?, shared: BTreeSet::new() })
+    }
+
+    /// Returns the folder's path as the program sees it. Lind takes only UTF-8.
+    pub fn share_dir(&mut self, dir: &Path) -> Result<String> {
+        let dir = real(dir)?;
+        if let Ok(inside) = dir.strip_prefix(&self.lindfs) {
+            return Ok(Path::new("/").join(inside).to_string_lossy().into_owned());
+        }
+        if Path::new("/lib").starts_with(&dir) {
+            bail!("cannot share {}, which would hide Lind's own libraries", dir.display());
+        }
+        let seen = dir.to_string_lossy().into_owned();
+        self.shared.insert(dir);
+        Ok(seen)
+    }
+
+    /// `None` where the working directory cannot be shared.
+    pub fn share_working_dir(&mut self) -> Result<Option<String>> {
+        let cwd = std::env::current_dir().ok().filter(|cwd| !Path::new("/lib").starts_with(cwd));
+        cwd.map(|cwd| self.share_dir(&cwd)).transpose()
+    }
+
+    /// Shares a file's folder. A link keeps its name, which a program may go by.
+    pub fn share_file(&mut self, file: &Path) -> Result<String> {
+        let (named, target) = (std::path::absolute(file)?, real(file)?);
+        let mut share = |path: &Path| {
+            let dir = self.share_dir(path.parent().unwrap_or(path))?;
+            anyhow::Ok(
+                Path::new(&dir).join(path.file_name().unwrap_or_default()).to_string_lossy().into_owned(),
+            )
+        };
+        share(&target)?;
+        share(&named)
+    }
+
+    /// Moves this process into a namespace with the folders mounted. One who is not root gets a
+    /// user namespace as well, in which `lind-boot` may call chroot.
+    pub fn enter(self) -> Result<()> {
+        let (user, group) = (geteuid(), getegid());
+        if self.shared.is_empty() && user.is_root() {
+            return Ok(());
+        }
+        let flags =
+            if user.is_root() { UnshareFlags::NEWNS } else { UnshareFlags::NEWNS | UnshareFlags::NEWUSER };
+        // SAFETY: the descriptor table stays shared; that flag is the only unsafe one.
+        unsafe { unshare_unsafe(flags) }.with_context(|| {
+            format!(
+                "cannot create a mount namespace; as root, run the program from within {}",
+                self.lindfs.display()
+            )
+        })?;
+        if !user.is_root() {
+            std::fs::write("/proc/self/setgroups", "deny")?;
+            std::fs::write("/proc/self/uid_map", format!("0 {} 1", user.as_raw()))?;
+            std::fs::write("/proc/self/gid_map", format!("0 {} 1", group.as_raw()))?;
+        }
+        mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
+
+        let mut outer: Option<&Path> = None;
+        for dir in &self.shared {
+            if outer.is_some_and(|outer| dir.starts_with(outer)) && dir.to_str().is_some() {
+                continue;
+            }
+            outer = Some(dir);
+            let mount_point = self.lindfs.join(dir.to_string_lossy().trim_start_matches('/'));
+            files::create_dir(&mount_point)?;
+            mount_bind_recursive(dir, &mount_point)
+                .with_context(|| format!("cannot share {}", dir.display()))?;
+        }
+        Ok(())
+    }
+}

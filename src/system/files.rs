@@ -1,0 +1,108 @@
+//! Reading inputs, and writing outputs whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::interrupt;
+
+/// The most that is read from a pipe: the largest module, and a byte to tell that it is too long.
+const STREAM_LIMIT: u64 = (1 << 30) + 1;
+
+/// A file's bytes.
+pub type Contents = Box<dyn AsRef<[u8]> + Send + Sync>;
+
+/// Reads a file, or standard input for `-`.
+pub fn read(path: &Path) -> Result<Contents> {
+    let slurp = |stream: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        stream.take(STREAM_LIMIT).read_to_end(&mut bytes).map(|_| Box::new(bytes) as Contents)
+    };
+    let open = || -> io::Result<Contents> {
+        if path == "-" {
+            return slurp(&mut io::stdin());
+        }
+        let mut file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return slurp(&mut file);
+        }
+        // SAFETY: our own outputs replace a file rather than change it. Like any linker, we
+        // count on nobody else changing an input while we run.
+        Ok(Box::new(unsafe { memmap2::Mmap::map(&file) }?))
+    };
+    open().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads a text file that a user wrote, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<Vec<u8>> {
+    let contents = read(path)?;
+    let bytes = (*contents).as_ref();
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).to_vec())
+}
+
+/// The permissions of a new file, before the umask.
+pub const EXECUTABLE: u32 = 0o777;
+pub const PLAIN: u32 = 0o666;
+
+/// Writes `path` through a temporary file beside it. `-` and devices are written directly.
+pub fn write_whole(
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let attempt = || {
+        if path == "-" {
+            return write(&mut io::stdout().lock());
+        }
+        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+            return write(&mut File::options().write(true).open(path)?);
+        }
+        let mut pending = interrupt::pending();
+        let mut file = tempfile::Builder::new()
+            .prefix(".lind-cc")
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(path.parent().unwrap_or(path))?;
+        pending.paths.push(file.path().to_owned());
+        drop(pending);
+        write(file.as_file_mut())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    create_dir(path.parent().unwrap_or(path))?;
+    write_whole(path, PLAIN, |file| file.write_all(bytes))
+}
+
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let contents = read(from)?;
+    create_dir(to.parent().unwrap_or(to))?;
+    write_whole(to, fs::metadata(from)?.mode(), |file| file.write_all((*contents).as_ref()))
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// A folder in `parent` that is removed when it is dropped, or on an interrupt.
+pub fn scratch_in(parent: &Path) -> Result<TempDir> {
+    let mut pending = interrupt::pending();
+    let dir = tempfile::Builder::new().prefix("lind-cc-").tempdir_in(parent);
+    let dir = dir.with_context(|| format!("cannot create a temporary folder in {}", parent.display()))?;
+    pending.paths.push(dir.path().to_owned());
+    Ok(dir)
+}
+
+pub fn scratch() -> Result<TempDir> {
+    scratch_in(&std::env::temp_dir())
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|m| (m.dev(), m.ino()));
+    identity(a).is_some_and(|a| Some(a) == identity(b))
+}

@@ -1,0 +1,50 @@
+//! Ends child processes and removes temporary files when we are told to stop.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+pub struct Pending {
+    pub children: Vec<Arc<duct::Handle>>,
+    pub paths: Vec<PathBuf>,
+}
+
+static PENDING: Mutex<Pending> = Mutex::new(Pending { children: Vec::new(), paths: Vec::new() });
+
+/// What an interrupt would clean up. Create a child or file while holding this, and list it:
+/// the clean-up then either sees it or comes first.
+pub fn pending() -> MutexGuard<'static, Pending> {
+    static WATCH: Once = Once::new();
+    WATCH.call_once(watch);
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn watch() {
+    let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
+    let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else { return };
+    std::thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        // The lock is kept to the end, so that nothing new is started.
+        let pending = pending();
+        for child in &pending.children {
+            let _ = child.kill().and_then(|()| child.wait().map(drop));
+        }
+        pending.paths.iter().for_each(|path| remove(path));
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    });
+}
+
+/// What `nohup` or a shell has us ignore must stay ignored, by our children too.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn remove(path: &Path) {
+    let _ = std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path));
+}

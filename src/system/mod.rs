@@ -1,0 +1,6 @@
+//! Files, child processes and threads, handled so that a failure leaves nothing behind.
+
+pub mod files;
+pub mod interrupt;
+pub mod process;
+pub mod threads;

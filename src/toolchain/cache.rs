@@ -1,0 +1,86 @@
+//! Folders that are built once and then only read, named by a hash of what went into them.
+//!
+//! They lie in the installed prefix if `lind-toolchain install` put them there, and otherwise in
+//! a cache that is private to the user. A folder appears by a rename, so it is whole or absent.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::Hash;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::Settings;
+use crate::system::files;
+
+/// Within an installed prefix.
+pub const INSTALLED: &str = "lib/lind-cc";
+
+pub fn key(inputs: &impl Hash) -> String {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    inputs.hash(&mut hasher);
+    format!("{:016x}", hasher.digest())
+}
+
+/// Stands for a file's contents in a key.
+pub fn stamp(path: &Path) -> impl Hash + use<> {
+    (
+        path.canonicalize().ok(),
+        fs::metadata(path).ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec())),
+    )
+}
+
+pub fn find(settings: &Settings, name: &str) -> Option<PathBuf> {
+    let installed = settings.prefix.as_ref().map(|prefix| prefix.join(INSTALLED).join(name));
+    installed
+        .filter(|dir| dir.is_dir())
+        .or_else(|| Some(user_cache().ok()?.join(name)).filter(|dir| dir.is_dir()))
+}
+
+/// The folder `name`, which `build` fills if it does not exist yet.
+pub fn get_or_build(
+    settings: &Settings,
+    name: &str,
+    build: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    match find(settings, name) {
+        Some(found) => Ok(found),
+        None => build_in(&user_cache()?, name, build),
+    }
+}
+
+pub fn build_in(parent: &Path, name: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    // Under `make -j` one process builds, and the others wait for it.
+    let lock = File::create(parent.join(format!("{name}.lock")));
+    let lock = lock.with_context(|| format!("cannot write in {}", parent.display()))?;
+    lock.lock()?;
+    let dir = parent.join(name);
+    if !dir.is_dir() {
+        let scratch = files::scratch_in(parent)?;
+        let staged = scratch.path().join(name);
+        files::create_dir(&staged)?;
+        build(&staged)?;
+        fs::rename(&staged, &dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    }
+    Ok(dir)
+}
+
+pub fn user_cache() -> Result<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let user = rustix::process::geteuid().as_raw();
+    let in_home = variable("XDG_CACHE_HOME")
+        .or_else(|| Some(variable("HOME")?.join(".cache")))
+        .map(|dir| dir.join("lind-cc"));
+    let in_temp = std::env::temp_dir().join(format!("lind-cc-cache-{user}"));
+    for dir in in_home.iter().chain([&in_temp]) {
+        let _ = DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        // What lies here is linked into programs, so nobody else may be able to put it there.
+        if fs::symlink_metadata(dir).is_ok_and(|m| m.is_dir() && m.uid() == user && m.mode() & 0o022 == 0) {
+            return Ok(dir.clone());
+        }
+    }
+    bail!(
+        "cannot use {} as a cache: it must be a folder that only you can write; set XDG_CACHE_HOME",
+        in_temp.display()
+    )
+}
