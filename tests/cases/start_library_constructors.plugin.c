@@ -1,0 +1,3 @@
+#include <stdio.h>
+
+__attribute__((constructor)) static void before(void) { puts("plugin"); }

@@ -1,0 +1,455 @@
+//! Writes random programs with legacy exceptions, which wasm-smith does not make.
+//!
+//! Code is written one step at a time against a model of the operand stack, so calls and blocks
+//! find all sorts of values beneath them. A program ends, makes no NaN, and reports what it computes
+//! to the host. Its exports are `run` and `digest`, which both take and return an `i32`.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+type Type = &'static str;
+const I32: Type = "i32";
+const TYPES: [Type; 8] = [I32, I32, I32, "i64", "i64", "f32", "f64", "v128"];
+
+/// `$burn` traps when a run has gone on for too long, and `$random` steers the branches.
+const PRELUDE: &str = r#"
+  (memory 1)
+  (global $__stack_pointer (mut i32) (i32.const 65536))
+  (global $fuel (mut i32) (i32.const 0))
+  (global $state (mut i32) (i32.const 0))
+  (global $sum (mut i32) (i32.const 0))
+  (func $burn
+    (if (i32.eqz (global.get $fuel)) (then unreachable))
+    (global.set $fuel (i32.sub (global.get $fuel) (i32.const 1))))
+  (func $random (result i32)
+    (global.set $state (i32.add (i32.mul (global.get $state) (i32.const 1103515245)) (i32.const 12345)))
+    (i32.shr_u (global.get $state) (i32.const 30)))
+  (func (export "run") (param i32) (result i32)
+    (global.set $fuel (i32.const 40))
+    (global.set $state (i32.add (global.get $state) (local.get 0)))
+    (call $f1 (local.get 0)))
+  (func (export "digest") (param i32) (result i32)
+    (i32.add (global.get $sum) (i32.wrap_i64 (i64.rem_u
+      (i64.add (i64.load (i32.const 0)) (i64.load (i32.const 8))) (i64.const 1000000007)))))
+"#;
+
+#[derive(Clone)]
+struct Signature {
+    params: Vec<Type>,
+    results: Vec<Type>,
+}
+
+impl std::fmt::Display for Signature {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "(param {}) (result {})", self.params.join(" "), self.results.join(" "))
+    }
+}
+
+struct Label {
+    /// What a branch to it carries.
+    types: Vec<Type>,
+    is_arm: bool,
+}
+
+struct Generator {
+    rng: Rng,
+    text: String,
+    /// The first is the host's `mix`. Each has the table slot after its index.
+    functions: Vec<Signature>,
+    /// The first function that is in the table.
+    first_slot: usize,
+    tags: Vec<Vec<Type>>,
+    function: usize,
+    locals: Vec<Type>,
+    labels: Vec<Label>,
+    /// The operands of the innermost construct.
+    stack: Vec<Type>,
+    steps_left: u32,
+}
+
+macro_rules! emit {
+    ($generator:ident, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        _ = writeln!($generator.text, "{line}");
+    }};
+}
+
+/// A module in the text format.
+pub fn program(seed: u64) -> String {
+    let host = Signature { params: vec![I32, "i64"], results: vec![I32] };
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        text: String::new(),
+        functions: vec![host, Signature { params: vec![I32], results: vec![I32] }],
+        first_slot: 0,
+        tags: Vec::new(),
+        function: 0,
+        locals: Vec::new(),
+        labels: Vec::new(),
+        stack: Vec::new(),
+        steps_left: 0,
+    };
+    generator.module();
+    generator.text
+}
+
+impl Generator {
+    fn module(&mut self) {
+        for _ in 0..self.rng.usize(0..3) {
+            // Equal results allow tail calls.
+            let results = if self.rng.bool() { vec![I32] } else { self.types(2) };
+            let params = self.types(3);
+            self.functions.push(Signature { params, results });
+        }
+        emit!(self, r#"(module (import "host" "trace" (func $trace (param i32)))"#);
+        emit!(self, r#"(import "host" "mix" (func $f0 {})){PRELUDE}"#, self.functions[0]);
+        for _ in 0..self.rng.usize(1..4) {
+            let payload = self.types(2);
+            emit!(self, "(tag (param {}))", payload.join(" "));
+            self.tags.push(payload);
+        }
+        let names: Vec<String> = (0..self.functions.len()).map(|index| format!("$f{index}")).collect();
+        let export = if self.rng.bool() { r#"(export "table")"# } else { "" };
+        emit!(self, "(table {export} {} funcref)", names.len() + 1);
+        self.first_slot = self.rng.usize(..2);
+        let first = ["$f0", "$burn"][self.first_slot];
+        emit!(self, "(elem (i32.const 1) {first} {})", names[1..].join(" "));
+        for function in 1..self.functions.len() {
+            self.define(function);
+        }
+        emit!(self, ")");
+    }
+
+    fn define(&mut self, function: usize) {
+        let signature = self.functions[function].clone();
+        let most_locals = if self.one_in(8) { 20 } else { 4 };
+        let locals = [vec![I32], self.types(most_locals)].concat();
+        emit!(self, "(func $f{function} {signature} (local {}) call $burn", locals.join(" "));
+        self.function = function;
+        self.locals = [signature.params, locals].concat();
+        self.steps_left = self.rng.u32(10..70);
+        self.labels = vec![Label { types: signature.results.clone(), is_arm: false }];
+        self.sequence(Vec::new(), &signature.results);
+        emit!(self, ")");
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.rng.u32(..count) == 0
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn types(&mut self, most: usize) -> Vec<Type> {
+        (0..self.rng.usize(..=most)).map(|_| self.pick(&TYPES)).collect()
+    }
+
+    fn local_of(&mut self, ty: Type) -> Option<usize> {
+        let candidates: Vec<usize> =
+            (0..self.locals.len()).filter(|&local| self.locals[local] == ty).collect();
+        self.rng.choice(candidates)
+    }
+
+    /// The code of a function or an arm.
+    fn sequence(&mut self, params: Vec<Type>, results: &[Type]) {
+        let outer = std::mem::replace(&mut self.stack, params);
+        let length = if self.labels.len() == 1 { u32::MAX } else { self.rng.u32(..8) };
+        for _ in 0..length {
+            let Some(steps_left) = self.steps_left.checked_sub(1) else { break };
+            self.steps_left = steps_left;
+            self.step();
+        }
+        if self.one_in(4) {
+            self.leave();
+            if self.one_in(4) {
+                emit!(self, "try i32.const 7 call $trace catch_all rethrow 0 end unreachable");
+            }
+        } else {
+            while !results.starts_with(&self.stack) {
+                self.consume();
+            }
+            results[self.stack.len()..].iter().for_each(|ty| self.push(ty));
+        }
+        self.stack = outer;
+    }
+
+    fn step(&mut self) {
+        match self.rng.u32(..20) {
+            0..3 => {
+                let ty = self.pick(&TYPES);
+                self.push(ty);
+            }
+            3..5 => self.compute(),
+            5..8 => self.consume(),
+            8..11 => self.call(),
+            11 => self.access_memory(),
+            12 => {
+                let (depth, types) = self.label();
+                self.take(&types);
+                self.condition();
+                emit!(self, "br_if {depth}");
+                self.stack.extend(types);
+            }
+            13 => {
+                self.condition();
+                emit!(self, "if");
+                self.labels.push(Label { types: Vec::new(), is_arm: false });
+                let outer = std::mem::take(&mut self.stack);
+                self.leave();
+                self.stack = outer;
+                self.labels.pop();
+                emit!(self, "end");
+            }
+            _ => self.construct(),
+        }
+    }
+
+    fn push(&mut self, ty: Type) {
+        let number = self.rng.i32(-99..100);
+        match self.local_of(ty).filter(|_| !self.one_in(4)) {
+            Some(local) => emit!(self, "local.get {local}"),
+            None if self.one_in(2) => emit!(self, "global.get $state {}", from_i32(ty)),
+            None if ty == "v128" => emit!(self, "v128.const i32x4 {number} 2 3 {}", number * 5),
+            None => emit!(self, "{ty}.const {number}"),
+        }
+        self.stack.push(ty);
+    }
+
+    /// Gets operands of `types` on the stack, using what is there, and forgets them.
+    fn take(&mut self, types: &[Type]) {
+        let present = (0..=types.len()).rfind(|&count| self.stack.ends_with(&types[..count])).unwrap_or(0);
+        types[present..].iter().for_each(|ty| self.push(ty));
+        self.stack.truncate(self.stack.len() - types.len());
+    }
+
+    /// Takes one operand of any type.
+    fn take_any(&mut self) -> Type {
+        let ty = self.stack.last().copied().unwrap_or_else(|| self.pick(&TYPES));
+        self.take(&[ty]);
+        ty
+    }
+
+    fn condition(&mut self) {
+        match self.local_of(I32).filter(|_| self.one_in(5)) {
+            Some(local) => emit!(self, "local.get {local}"),
+            None => emit!(self, "call $random i32.const 1 i32.and"),
+        }
+    }
+
+    fn compute(&mut self) {
+        let mut ty = self.take_any();
+        match (self.rng.u32(..4), self.local_of(ty)) {
+            (0, Some(local)) => emit!(self, "local.tee {local}"),
+            (1, _) => {
+                emit!(self, "{}", to_i32(ty));
+                ty = self.pick(&TYPES);
+                emit!(self, "{}", from_i32(ty));
+            }
+            _ => {
+                self.stack.push(ty);
+                self.take(&[ty, ty]);
+                match ty {
+                    _ if self.one_in(5) => emit!(self, "call $random select"),
+                    "v128" => emit!(self, "i32x4.sub"),
+                    "f32" | "f64" => emit!(self, "{ty}.{}", self.pick(&["min", "max", "copysign"])),
+                    _ => emit!(self, "{ty}.{}", self.pick(&["add", "sub", "xor"])),
+                }
+            }
+        }
+        self.stack.push(ty);
+    }
+
+    fn consume(&mut self) {
+        let ty = self.take_any();
+        match (self.rng.u32(..5), self.local_of(ty)) {
+            (0..2, Some(local)) => emit!(self, "local.set {local}"),
+            (2, _) => {
+                emit!(self, "{} global.get $sum i32.const 31 i32.mul i32.add global.set $sum", to_i32(ty))
+            }
+            _ => emit!(self, "{} call $trace", to_i32(ty)),
+        }
+    }
+
+    fn access_memory(&mut self) {
+        let (address, ty) = (self.rng.u32(..3) * 4, self.pick(&TYPES));
+        emit!(self, "i32.const {address}");
+        self.stack.push(I32);
+        match self.rng.u32(..5) {
+            0 => self.operate(&[I32, ty], &format!("{ty}.store"), &[]),
+            1 => self.operate(&[I32], "i32.load", &[I32]),
+            2 => self.operate(&[I32, I32], "i32.atomic.rmw.add", &[I32]),
+            3 => self.operate(&[I32, I32], "i32.const 3 memory.fill", &[]),
+            _ => self.operate(&[I32], "i32.const 5 i32.const 6 memory.copy", &[]),
+        }
+    }
+
+    /// Applies `code` to the address on the stack and to new values for its other operands.
+    fn operate(&mut self, operands: &[Type], code: &str, results: &[Type]) {
+        operands[1..].iter().for_each(|ty| self.push(ty));
+        self.take(operands);
+        emit!(self, "{code}");
+        self.stack.extend(results);
+    }
+
+    fn call(&mut self) {
+        let callee = self.rng.usize(..self.functions.len());
+        // Recursion is rare, or most runs would only burn their fuel.
+        let callee = if callee <= self.function && !self.one_in(8) { 0 } else { callee };
+        self.transfer("call", callee);
+        self.stack.extend(self.functions[callee].results.clone());
+    }
+
+    fn transfer(&mut self, how: &str, callee: usize) {
+        let signature = self.functions[callee].clone();
+        self.take(&signature.params);
+        if callee < self.first_slot || self.rng.bool() {
+            return emit!(self, "{how} $f{callee}");
+        }
+        emit!(self, "i32.const {}", callee + 1);
+        match (self.rng.u32(..4), self.local_of(I32)) {
+            (0, Some(local)) => emit!(self, "local.tee {local}"),
+            (1, Some(local)) => emit!(self, "local.set {local} local.get {local}"),
+            (2, _) => emit!(self, "i32.const 0 i32.or"),
+            _ => {}
+        }
+        emit!(self, "{how}_indirect {signature}");
+    }
+
+    fn label(&mut self) -> (usize, Vec<Type>) {
+        let depth = self.rng.usize(..self.labels.len());
+        (depth, self.labels[self.labels.len() - 1 - depth].types.clone())
+    }
+
+    fn depths(&self, wanted: impl Fn(&Label) -> bool) -> Vec<usize> {
+        self.labels
+            .iter()
+            .rev()
+            .enumerate()
+            .filter(|(_, label)| wanted(label))
+            .map(|(depth, _)| depth)
+            .collect()
+    }
+
+    /// Writes an operator that control does not get past.
+    fn leave(&mut self) {
+        let (depth, types) = self.label();
+        let arms = self.depths(|label| label.is_arm);
+        let callee = self.rng.usize(..self.functions.len());
+        let results = self.labels[0].types.clone();
+        match self.rng.u32(..10) {
+            0..5 if !arms.is_empty() => emit!(self, "rethrow {}", self.pick(&arms)),
+            0..3 | 5 if self.labels.len() > 2 || self.one_in(3) => self.throw(),
+            3 | 6 if self.functions[callee].results == results => self.transfer("return_call", callee),
+            7 => {
+                self.take(&results);
+                emit!(self, "return");
+            }
+            8 => {
+                let alike = self.depths(|label| label.types == types);
+                self.take(&types);
+                emit!(self, "call $random br_table {} {} {depth}", self.pick(&alike), self.pick(&alike));
+            }
+            _ => {
+                self.take(&types);
+                emit!(self, "br {depth}");
+            }
+        }
+    }
+
+    fn throw(&mut self) {
+        let tag = self.rng.usize(..self.tags.len());
+        self.take(&self.tags[tag].clone());
+        emit!(self, "throw {tag}");
+    }
+
+    fn construct(&mut self) {
+        let count = if self.one_in(3) { self.rng.usize(..=self.stack.len().min(3)) } else { 0 };
+        let params = self.stack.split_off(self.stack.len() - count);
+        let results = if self.one_in(3) { params.clone() } else { self.types(2) };
+        let kind = self.pick(&["block", "loop", "loop", "if", "try", "try", "try", "try"]);
+        if kind == "if" {
+            self.condition();
+        }
+        emit!(self, "{kind} {}", Signature { params: params.clone(), results: results.clone() });
+        self.labels
+            .push(Label { types: if kind == "loop" { &params } else { &results }.clone(), is_arm: false });
+        let mut end = "end".to_owned();
+        match kind {
+            "loop" => self.loop_body(params, &results),
+            "try" => {
+                self.try_body(params, &results);
+                match self.one_in(4) {
+                    true => end = format!("delegate {}", self.rng.usize(..self.labels.len() - 1)),
+                    false => self.arms(&results),
+                }
+            }
+            _ => {
+                self.sequence(params.clone(), &results);
+                if kind == "if" && (params != results || self.rng.bool()) {
+                    emit!(self, "else");
+                    self.sequence(params, &results);
+                }
+            }
+        }
+        self.labels.pop();
+        emit!(self, "{end}");
+        self.stack.extend(results);
+    }
+
+    fn loop_body(&mut self, params: Vec<Type>, results: &[Type]) {
+        emit!(self, "call $burn");
+        if !self.one_in(3) {
+            self.sequence(params.clone(), &params);
+            emit!(self, "call $random i32.const 1 i32.and br_if 0");
+        }
+        self.sequence(params, results);
+    }
+
+    /// Most bodies get a throw of their own, so that their arms run.
+    fn try_body(&mut self, params: Vec<Type>, results: &[Type]) {
+        self.sequence(params, results);
+        if self.one_in(3) {
+            return;
+        }
+        emit!(self, "call $random if");
+        let outer = std::mem::take(&mut self.stack);
+        self.throw();
+        self.stack = outer;
+        emit!(self, "end");
+    }
+
+    fn arms(&mut self, results: &[Type]) {
+        self.labels.last_mut().expect("the `try` is open").is_arm = true;
+        for _ in 0..self.rng.usize(..3) {
+            let tag = self.rng.usize(..self.tags.len());
+            emit!(self, "catch {tag}");
+            self.sequence(self.tags[tag].clone(), results);
+        }
+        if !self.one_in(3) {
+            emit!(self, "catch_all");
+            self.sequence(Vec::new(), results);
+        }
+    }
+}
+
+fn from_i32(ty: Type) -> &'static str {
+    match ty {
+        "i64" => "i64.extend_i32_s i64.const 0x100000003 i64.mul",
+        "f32" => "f32.convert_i32_s",
+        "f64" => "f64.convert_i32_s",
+        "v128" => "i32x4.splat",
+        _ => "",
+    }
+}
+
+fn to_i32(ty: Type) -> &'static str {
+    match ty {
+        "i64" => "i64.const 1000000007 i64.rem_u i32.wrap_i64",
+        "f32" => "i32.reinterpret_f32",
+        "f64" => "i64.reinterpret_f64 i64.const 1000000007 i64.rem_u i32.wrap_i64",
+        "v128" => "i64x2.extract_lane 1 i64.const 1000000007 i64.rem_u i32.wrap_i64",
+        _ => "",
+    }
+}
