@@ -1,0 +1,73 @@
+//! Compares lind-cc with Lind's own pipeline in one run, and writes the results to `docs/`.
+//! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
+//!
+//! Arguments name programs, `commands`, `operations` or `scale` to run alone, which also only prints.
+//! `--all` adds CPython, and builds every program static and at `-O0` too, which takes much longer.
+
+mod commands;
+mod engines;
+mod measure;
+mod operations;
+mod programs;
+mod report;
+mod scale;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use anyhow::{Context, Result};
+use programs::{PROGRAMS, Program, Variant};
+use support::Tools;
+
+fn main() -> Result<()> {
+    let (options, names): (Vec<String>, Vec<String>) =
+        std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
+    let is_chosen = |name: &str| names.is_empty() || names.iter().any(|chosen| chosen == name);
+    // Lind's own version of clang, so that both pipelines start from the same code.
+    let tools = Tools::lind(18).or_else(|| Tools::wasi(19)).context("clang is missing; run scripts/bench")?;
+    let work = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(if tools.lind.is_some() {
+        "lind"
+    } else {
+        "wasi"
+    });
+    std::fs::create_dir_all(&work)?;
+
+    let usual = Variant { is_static: tools.lind.is_none(), level: "-O2" };
+    let mut variants = vec![usual, Variant { level: "-O0", ..usual }];
+    if tools.lind.is_some() {
+        variants.extend(["-O2", "-O0"].map(|level| Variant { is_static: true, level }));
+    }
+    let wants_all = options.iter().any(|option| option == "--all");
+    let (mut rows, mut usual_rows) = (Vec::new(), 0);
+    for (index, &variant) in variants.iter().enumerate() {
+        let is_wanted = |program: &&Program| {
+            (wants_all || index < program.variants)
+                && is_chosen(program.name)
+                && (tools.lind.is_some() || program.runs_on_wasi)
+        };
+        for program in PROGRAMS.iter().filter(is_wanted) {
+            let row = program.compare(&tools, variant, &work).with_context(|| program.name)?;
+            eprintln!("{row:?}");
+            rows.push(row);
+        }
+        usual_rows = if index == 0 { rows.len() } else { usual_rows };
+    }
+    let mut tables = Vec::new();
+    if !rows.is_empty() {
+        tables.push(report::programs(&rows)?);
+    }
+    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("commands")) {
+        tables.push(report::comparisons(&commands::compare(&tools, root, &work)?));
+    }
+    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("operations")) {
+        tables.push(report::comparisons(&operations::compare(&tools, root, &work)?));
+    }
+    if is_chosen("scale") {
+        tables.push(scale::table(&tools, &work)?);
+    }
+    let tables = tables.join("\n");
+    println!("{tables}");
+    if names.is_empty() && tools.lind.is_some() {
+        report::write_docs(&tables, &rows[..usual_rows])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! Timing commands.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::support::succeed;
+
+const MOST_ROUNDS: usize = 30;
+
+pub type Job<'j> = &'j mut dyn FnMut() -> Result<()>;
+
+/// The best time of each job, in seconds. The jobs take turns, so that a busy moment hits all alike.
+/// Each runs until it has used `budget`, and at least once.
+pub fn race<const N: usize>(budget: Duration, mut jobs: [Job; N]) -> Result<[f64; N]> {
+    let (mut best, mut used) = ([Duration::MAX; N], [Duration::ZERO; N]);
+    for _ in 0..MOST_ROUNDS {
+        for (index, job) in jobs.iter_mut().enumerate() {
+            if used[index] < budget {
+                let start = Instant::now();
+                job()?;
+                best[index] = best[index].min(start.elapsed());
+                used[index] += start.elapsed();
+            }
+        }
+    }
+    Ok(best.map(|time| time.as_secs_f64()))
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    succeed(command).map(drop)
+}
+
+/// Runs `command` under GNU time, and returns its peak memory in megabytes.
+pub fn peak_memory(command: &Command) -> Result<f64> {
+    let mut timed = Command::new("/usr/bin/time");
+    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    timed.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+    let report = String::from_utf8(succeed(&mut timed)?.stderr)?;
+    Ok(report.lines().last().unwrap_or_default().parse::<f64>()? * 1024.0 / 1e6)
+}

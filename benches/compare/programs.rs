@@ -1,0 +1,181 @@
+//! Takes real programs through both pipelines.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::engines;
+use crate::measure::{Job, peak_memory, race, run};
+use crate::support::{self, Tools};
+
+pub struct Program {
+    /// Its target in `benches/programs/Makefile`.
+    pub name: &'static str,
+    /// `@` stands for `benches/programs`.
+    args: &'static [&'static str],
+    /// Only lines with this text are compared, where the others hold timings.
+    compared_lines: &'static str,
+    pub runs_on_wasi: bool,
+    /// Such a program needs `--fpcast-emu` from the peer, and so is static: libc.so would need it too.
+    miscasts: bool,
+    /// How many of the variants it is built in, unless all are asked for.
+    pub variants: usize,
+}
+
+const fn program(name: &'static str, args: &'static [&'static str], runs_on_wasi: bool) -> Program {
+    Program { name, args, compared_lines: "", runs_on_wasi, miscasts: false, variants: 1 }
+}
+
+/// No tuning was done on the last two.
+pub const PROGRAMS: [Program; 8] = [
+    program("zlib", &[], true),
+    Program { variants: 4, ..program("lua", &["@/work.lua"], false) },
+    Program { compared_lines: "Hash", ..program("sqlite", &["--size", "20", "--memdb", "--verify"], false) },
+    Program { miscasts: true, ..program("bash", &["@/work.bash"], false) },
+    program("exceptions", &[], true),
+    // The peer takes many minutes over this one.
+    Program { variants: 0, ..program("python", &["-S", "-B", "@/work.py"], false) },
+    program(
+        "sed",
+        &["-nE", r"s/([a-z]+)\((.*)\)/\2<\1>/g; /Pager.*<assert/p", "../amalgamation/sqlite3.c"],
+        false,
+    ),
+    program("bzip2", &[], true),
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub is_static: bool,
+    pub level: &'static str,
+}
+
+impl std::fmt::Display for Variant {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {}", if self.is_static { "static" } else { "dynamic" }, self.level)
+    }
+}
+
+/// Pairs are ours, then the peer's.
+#[derive(Debug)]
+pub struct Row {
+    pub name: &'static str,
+    pub variant: Variant,
+    pub post_link: [f64; 2],
+    pub post_link_with_dwarf: [f64; 2],
+    pub memory: [f64; 2],
+    pub linked_code: f64,
+    pub code: [f64; 2],
+    pub precompile: [f64; 2],
+    pub uninstrumented_run: f64,
+    pub run_without_casts: Option<f64>,
+    pub run: [f64; 2],
+}
+
+pub fn sources_dir() -> PathBuf {
+    support::repository().join("benches/programs")
+}
+
+impl Program {
+    pub fn compare(&self, tools: &Tools, variant: Variant, work: &Path) -> Result<Row> {
+        let variant = Variant { is_static: variant.is_static || self.miscasts, ..variant };
+        let no_casts = if self.miscasts { "--casts=adapt" } else { "--casts=trap" };
+        let dir = work.join(variant.level.trim_start_matches('-'));
+        std::fs::create_dir_all(&dir)?;
+        let upstream =
+            support::dependency("sources").context("the sources are missing; run scripts/bench")?;
+        let with_dwarf = self.build(tools, variant, &dir, &upstream)?;
+        let file = |role: &str| dir.join(format!("{}-{role}.wasm", self.name));
+        let (linked, ours, theirs, plain) = (file("linked"), file("ours"), file("peer"), file("plain"));
+        let trapping = file("trapping");
+        let preset = engines::preset(tools, variant.is_static);
+        let lind_opt = |flags: &[&str], input: &Path, output: &Path| {
+            let mut command = tools.command("lind-opt", &dir);
+            command.args(flags).arg(input).arg("-o").arg(output);
+            command
+        };
+        run(&mut lind_opt(&["--strip-debug"], &with_dwarf, &linked))?;
+        run(&mut lind_opt(&[preset, "--exclude=*", no_casts], &linked, &plain))?;
+
+        let post_link = |input: &Path| {
+            let mut peer = engines::peer(tools, variant.is_static, &dir)?;
+            peer.args(self.miscasts.then_some("--fpcast-emu")).arg(input).arg("-o").arg(&theirs);
+            let (mut own, mut peer_memory) = (lind_opt(&[preset], input, &ours), 0.0);
+            // The peer takes so long that measuring its memory on the way does not show.
+            let times = race(
+                Duration::from_secs(1),
+                [&mut || run(&mut own), &mut || peak_memory(&peer).map(|peak| peer_memory = peak)],
+            )?;
+            anyhow::Ok((times, [peak_memory(&own)?, peer_memory]))
+        };
+        let (post_link_with_dwarf, _) = post_link(&with_dwarf)?;
+        let (post_link, memory) = post_link(&linked)?;
+
+        let compile = |module: &Path| engines::precompile(tools, module).map(drop);
+        let precompile = race(Duration::from_secs(1), [&mut || compile(&ours), &mut || compile(&theirs)])?;
+        compile(&plain)?;
+        run(&mut lind_opt(&[preset, no_casts], &linked, &trapping))?;
+        compile(&trapping)?;
+        let [uninstrumented_run, run_without_casts, run @ ..] = self.time_runs(
+            tools,
+            [&plain, &trapping, &ours, &theirs],
+            &[upstream, sources_dir(), work.to_owned()],
+        )?;
+        let (linked_code, code) = (code_size(&linked)?, [code_size(&ours)?, code_size(&theirs)?]);
+        Ok(Row {
+            name: self.name,
+            variant,
+            post_link,
+            post_link_with_dwarf,
+            memory,
+            linked_code,
+            code,
+            precompile,
+            uninstrumented_run,
+            run_without_casts: (!self.miscasts).then_some(run_without_casts),
+            run,
+        })
+    }
+
+    fn build(&self, tools: &Tools, variant: Variant, dir: &Path, upstream: &Path) -> Result<PathBuf> {
+        let bin = Path::new(env!("CARGO_BIN_EXE_lind-cc")).with_file_name("");
+        let mut make = tools.configure(Command::new("make"), dir);
+        make.env("PATH", support::path_with(&bin)?);
+        make.env("SOURCES", upstream)
+            .env("PROGRAMS", sources_dir())
+            .env("CFLAGS", format!("-g {}", variant.level));
+        make.env("MODE", if variant.is_static { "-static" } else { "" });
+        run(make.arg("-j2").arg("-f").arg(sources_dir().join("Makefile")).arg(self.name))?;
+        Ok(dir.join(self.name).with_extension("wasm"))
+    }
+
+    /// Also checks that every run prints the same.
+    fn time_runs(&self, tools: &Tools, modules: [&Path; 4], dirs: &[PathBuf]) -> Result<[f64; 4]> {
+        let args: Vec<String> =
+            self.args.iter().map(|arg| arg.replace('@', &sources_dir().to_string_lossy())).collect();
+        let expected = std::cell::OnceCell::new();
+        let check = |module: &Path| {
+            let printed = engines::run(tools, &module.with_extension("cwasm"), &args, dirs)?;
+            let compared: String =
+                printed.lines().filter(|line| line.contains(self.compared_lines)).collect();
+            ensure!(
+                !compared.is_empty() && *expected.get_or_init(|| compared.clone()) == compared,
+                "{} printed:\n{printed}",
+                module.display()
+            );
+            Ok(())
+        };
+        let mut jobs = modules.map(|module| move || check(module));
+        race(Duration::from_secs(3), jobs.each_mut().map(|job| job as Job))
+    }
+}
+
+fn code_size(module: &Path) -> Result<f64> {
+    let bytes = std::fs::read(module)?;
+    let size = wasmparser::Parser::new(0).parse_all(&bytes).find_map(|payload| match payload {
+        Ok(wasmparser::Payload::CodeSectionStart { size, .. }) => Some(f64::from(size)),
+        _ => None,
+    });
+    size.context("the module has no code")
+}

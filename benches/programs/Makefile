@@ -1,0 +1,56 @@
+# Builds the benchmark's programs as the linker's output, in the current folder.
+# The benchmark sets SOURCES (unpacked upstream sources), PROGRAMS (this folder), CFLAGS and MODE.
+export CONFIG_SITE = $(PROGRAMS)/../../shims/build/config.site
+CC = lind-cc
+LINK = $(CC) $(CFLAGS) $(MODE) --lind-raw
+HOST = --host=wasm32-unknown-linux-gnu CC=$(CC) CFLAGS='$(CFLAGS)' AR=llvm-ar-19 RANLIB=llvm-ranlib-19
+
+.PHONY: zlib lua sqlite exceptions bash python sed bzip2
+
+ZLIB = $(addsuffix .o,adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil)
+$(ZLIB): %.o: $(SOURCES)/zlib/%.c
+	$(CC) $(CFLAGS) -w -c $< -o $@
+zlib: $(ZLIB)
+	$(LINK) -I$(SOURCES)/zlib $(PROGRAMS)/zlib.c $^ -o zlib.wasm
+
+LUA = $(filter-out luac.o,$(patsubst %.c,%.o,$(notdir $(wildcard $(SOURCES)/lua5.4/src/*.c))))
+$(LUA): %.o: $(SOURCES)/lua5.4/src/%.c
+	$(CC) $(CFLAGS) -DLUA_USE_POSIX -c $< -o $@
+lua: $(LUA)
+	$(LINK) $^ -o lua.wasm
+
+../amalgamation/sqlite3.c:
+	mkdir -p $(@D) && cd $(@D) && $(SOURCES)/sqlite3/configure --disable-tcl && $(MAKE) CC=cc CFLAGS= MAKEFLAGS= sqlite3.c
+sqlite3.o: ../amalgamation/sqlite3.c
+	$(CC) $(CFLAGS) -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_OMIT_WAL -c $< -o $@
+speedtest1.o: ../amalgamation/sqlite3.c
+	$(CC) $(CFLAGS) -w -I../amalgamation -c $(SOURCES)/sqlite3/test/speedtest1.c -o $@
+sqlite: sqlite3.o speedtest1.o
+	$(LINK) $^ -o sqlite.wasm
+
+# Lind's Binaryen fails on C++ exceptions unless the module lists multi-value.
+exceptions:
+	$(LINK) --driver-mode=g++ -std=c++17 -mmultivalue $(PROGRAMS)/exceptions.cpp -o exceptions.wasm
+
+BZIP2 = $(addsuffix .c,$(addprefix $(SOURCES)/bzip2/,blocksort huffman crctable randtable compress decompress bzlib))
+bzip2:
+	$(LINK) -w -DBZIP2 -I$(SOURCES)/bzip2 $(PROGRAMS)/zlib.c $(BZIP2) -o bzip2.wasm
+
+# $(call package,SOURCE,PROGRAM,CONFIGURE OPTIONS) configures once, and links PROGRAM anew each time.
+define package
+	mkdir -p $@.d
+	cd $@.d && { test -e Makefile || $(SOURCES)/$1/configure $(HOST) $3; }
+	rm -f $@.d/$2
+	MAKEFLAGS= LIND_CC_FLAGS='$(MODE) --lind-raw' $(MAKE) -j2 -C $@.d $4
+	cp $@.d/$2 $@.wasm
+endef
+
+bash:
+	$(call package,bash,bash,--without-bash-malloc,bash)
+sed:
+	$(call package,sed,sed/sed,,SUBDIRS=)
+no_syscall.o:
+	$(CC) -c $(PROGRAMS)/no_syscall.c
+python: no_syscall.o
+	$(call package,python3.11,python,--build=$$(cc -dumpmachine) --with-build-python=python3.11 --disable-ipv6 \
+	  READELF=true,python SYSLIBS=../no_syscall.o)
