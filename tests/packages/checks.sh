@@ -116,7 +116,7 @@ package_libyaml() {
 }
 
 package_fribidi() {
-  meson setup build --cross-file "$LIND_MESON_CROSS_FILE" --prefix=/usr --libdir=lib --strip -Ddocs=false \
+  CC_FOR_BUILD=cc meson setup build --cross-file "$LIND_MESON_CROSS_FILE" --prefix=/usr --libdir=lib --strip -Ddocs=false \
     --default-library="$(if_dynamic shared static)"
   LIND_RUN_DIRS=$PWD says 'Ok: +2' meson test -C build --print-errorlogs BidiTest BidiCharacterTest
   meson install -C build --destdir "$ROOT"

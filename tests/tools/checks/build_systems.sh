@@ -47,7 +47,8 @@ test_cmake() { # cmake ninja
 
 test_meson() { # meson ninja
   eval "$(lind-toolchain env)"
-  meson setup build "$REPOSITORY/tests/tools/greeter" --cross-file "$LIND_MESON_CROSS_FILE" --prefix=/usr --libdir=lib \
+  # Left to find the native compiler, Meson starts an sccache server that outlives the tests.
+  CC_FOR_BUILD=cc meson setup build "$REPOSITORY/tests/tools/greeter" --cross-file "$LIND_MESON_CROSS_FILE" --prefix=/usr --libdir=lib \
     --strip --default-library="$(if_lind shared static)"
   says 'Ok: +1' meson test -C build
   meson install -C build --destdir "$PWD/root"
