@@ -2,6 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 
+use super::find_scans;
 use crate::error::Result;
 use crate::wasm::{Body, Callee, Effect, ExternalKind, GlobalSource, Module, Op, V128};
 
@@ -16,15 +17,19 @@ pub struct Summary {
     pub referenced: Vec<u32>,
     pub thrown_tags: Vec<u32>,
     pub size: u32,
-    pub has_loop: bool,
+    /// The loops that are one pass over memory, and the others.
+    pub scans: u32,
+    pub other_loops: u32,
     pub has_legacy_try: bool,
     pub has_try_table: bool,
     pub catches_all: bool,
     pub uses_vectors: bool,
+    pub copies_or_fills: bool,
+    pub uses_atomics: bool,
 }
 
 impl Summary {
-    pub fn of(body: &Body) -> Self {
+    pub fn of(module: &Module, body: &Body) -> Self {
         let mut summary = Self {
             size: body.instrs.len() as u32,
             uses_vectors: body.locals.contains(&V128),
@@ -40,15 +45,21 @@ impl Summary {
                 }
                 Op::RefFunc(function) => summary.referenced.push(function),
                 Op::Throw(tag) => summary.thrown_tags.push(tag),
-                Op::Loop(_) => summary.has_loop = true,
+                Op::Loop(_) => summary.other_loops += 1,
                 Op::Try(_) => summary.has_legacy_try = true,
                 Op::TryTable(..) => summary.has_try_table = true,
+                Op::MemoryCopy | Op::MemoryFill => summary.copies_or_fills = true,
+                Op::Atomic { .. } => summary.uses_atomics = true,
                 Op::CatchAll => summary.catches_all = true,
                 Op::Verbatim { effect: Effect { push: Some(V128), .. }, .. } => {
                     summary.uses_vectors = true;
                 }
                 _ => {}
             }
+        }
+        if summary.other_loops > 0 {
+            summary.scans = find_scans(module, body).into_iter().map(u32::from).sum();
+            summary.other_loops -= summary.scans;
         }
         summary
     }

@@ -25,12 +25,13 @@ pub fn stack_effect<'r>(
         Op::Simple { effect, .. }
         | Op::Indexed { effect, .. }
         | Op::Memory { effect, .. }
+        | Op::Atomic { effect, .. }
         | Op::Verbatim { effect, .. } => (effect.pops.into(), effect.push.as_slice()),
         &Op::LocalGet(local) => (0, from_ref(&body.locals[local as usize])),
         &Op::LocalTee(local) => (1, from_ref(&body.locals[local as usize])),
         &Op::GlobalGet(global) => (0, from_ref(&module.globals[global as usize].ty.content_type)),
         Op::LocalSet(_) | Op::GlobalSet(_) | Op::ThrowRef => (1, &[]),
-        Op::MemoryInit(_) => (3, &[]),
+        Op::MemoryInit(_) | Op::MemoryCopy | Op::MemoryFill => (3, &[]),
         Op::I32Const(_) => (0, &[I32]),
         Op::Zero(ty) => (0, from_ref(ty)),
         Op::RefFunc(_) => (0, &[ValType::FUNCREF]),

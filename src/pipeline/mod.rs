@@ -1,14 +1,13 @@
 //! Runs the post-link passes on a module.
 //!
-//! Every function is read once to learn who calls whom, then transformed and encoded on its own.
+//! Every function is decoded once to learn who calls whom, and again to be transformed and encoded
+//! on its own: keeping the decoded form would take seven times the room of the code.
 //! The output does not depend on the number of threads.
 
 mod options;
 mod passes;
 mod report;
 mod workers;
-
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use options::{Casts, Exceptions, Link, Options, Strip};
 pub use report::{Report, Timings};
@@ -17,15 +16,9 @@ use crate::analysis::{CallGraph, Summary};
 use crate::dwarf::{self, AddressMap, StackHeights, Task};
 use crate::error::{Error, Result, refuse};
 use crate::passes::{casts, entry, exports, symbols};
-use crate::wasm::{
-    self, Body, CodeSection, EncodedFunction, FunctionSource, Module, Numbering, Output, custom,
-};
+use crate::wasm::{self, CodeSection, EncodedFunction, FunctionSource, Module, Numbering, Output, custom};
 use passes::Passes;
 use workers::Workers;
-
-/// Decoded bodies take about seven times the room of their code. Beyond this many operators,
-/// they are decoded a second time rather than kept.
-const KEPT_OPERATORS: usize = 1 << 20;
 
 /// Processes the module `input` on up to `threads` threads.
 ///
@@ -56,20 +49,17 @@ pub fn process<'a>(
     edit_interface(&mut module, options)?;
     report.timings.end_phase("read sections");
 
-    let mut scanner = Scanner {
-        workers: Workers::new(threads, input.len()),
-        bodies: Vec::new(),
-        kept: AtomicUsize::new(0),
-    };
+    let workers = Workers::new(threads, input.len());
     let mut graph = CallGraph::default();
-    scanner.update(&module, &mut graph)?;
+    summarize(&workers, &module, &mut graph)?;
     report.timings.end_phase("decode and validate");
 
     if let Some(link) = options.link.as_ref().filter(|_| graph.any(|summary| summary.catches_all)) {
         exports::declare_cpp_tag(&mut module, link.imports_cpp_tag);
     }
-    let passes =
-        Passes::prepare(&mut module, &mut graph, options, |module, graph| scanner.update(module, graph))?;
+    let passes = Passes::prepare(&mut module, &mut graph, options, |module, graph| {
+        summarize(&workers, module, graph)
+    })?;
     let numbering = Numbering::new(&module);
     report.timings.end_phase("analyse");
 
@@ -77,10 +67,9 @@ pub fn process<'a>(
         !(custom::goes_stale(c.name) || custom::is_dwarf(c.name) && options.strip >= Strip::Debug)
     });
     let has_dwarf = module.customs.iter().any(|custom| custom::is_dwarf(custom.name));
-    let Scanner { workers, bodies, .. } = scanner;
-    let results = workers.map((0..).zip(bodies).collect(), |(function, body)| {
+    let results = workers.map(module.function_indices().collect(), |function| {
         let transform = || {
-            let mut body = body.map_or_else(|| wasm::decode(&module, function), |body| Ok(*body))?;
+            let mut body = wasm::decode(&module, function)?;
             let heights = has_dwarf.then(|| StackHeights::before_passes(&module, &body));
             let warning = passes.run(&module, &graph, function, &mut body)?;
             let mut code = wasm::encode(&module, &numbering, &body, has_dwarf)?;
@@ -147,34 +136,18 @@ fn edit_interface(module: &mut Module, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Decodes functions for the call graph, and keeps as many as is cheap for the transformation.
-struct Scanner {
-    workers: Workers,
-    bodies: Vec<Option<Box<Body>>>,
-    kept: AtomicUsize,
-}
-
-impl Scanner {
-    /// Adds the functions that the graph does not have yet.
-    fn update(&mut self, module: &Module, graph: &mut CallGraph) -> Result<()> {
-        let new = module.function_indices().skip(self.bodies.len());
-        let scanned = self.workers.map(new.collect(), |function| {
-            if !matches!(
-                module.functions[function as usize].source,
-                FunctionSource::Input(..) | FunctionSource::Generated(_)
-            ) {
-                return Ok((Summary::default(), None));
-            }
-            let body = wasm::decode(module, function).map_err(|cause| module.blame(function, cause))?;
-            let keep = self.kept.fetch_add(body.instrs.len() + body.locals.len(), Relaxed) < KEPT_OPERATORS;
-            Ok::<_, Error>((Summary::of(&body), keep.then(|| Box::new(body))))
+/// Adds the functions that the graph does not have yet.
+fn summarize(workers: &Workers, module: &Module, graph: &mut CallGraph) -> Result<()> {
+    let new = module.function_indices().skip(graph.summaries.len());
+    let summaries =
+        workers.map(new.collect(), |function| match module.functions[function as usize].source {
+            FunctionSource::Input(..) | FunctionSource::Generated(_) => wasm::decode(module, function)
+                .map(|body| Summary::of(module, &body))
+                .map_err(|cause| module.blame(function, cause)),
+            _ => Ok(Summary::default()),
         })?;
-        for (summary, body) in scanned {
-            graph.summaries.push(summary);
-            self.bodies.push(body);
-        }
-        Ok(())
-    }
+    graph.summaries.extend(summaries);
+    Ok(())
 }
 
 /// Encodes the helpers that are used. One may use an earlier one, so they go last to first.

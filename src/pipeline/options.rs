@@ -15,6 +15,8 @@ pub struct Options {
     pub signal_checks: bool,
     /// Let the host unwind and rewind the stack. Legacy exceptions are translated first.
     pub asyncify: bool,
+    /// Replace the operators that are slow on Lind's engine: short copies and fills, and atomic stores.
+    pub faster_operators: bool,
     /// What a call through a pointer of the wrong type does.
     pub casts: Casts,
     /// Functions that get no signal checks and trap if they are suspended.
@@ -40,6 +42,7 @@ impl Options {
             for_lind: true,
             signal_checks: true,
             asyncify: true,
+            faster_operators: true,
             casts: Casts::Adapt,
             ..Self::default()
         }

@@ -7,10 +7,12 @@ use crate::analysis::CallGraph;
 use crate::error::{Result, refuse};
 use crate::lind;
 use crate::passes::asyncify::{Asyncify, Checks};
+use crate::passes::atomic_stores;
 use crate::passes::casts::{adapt::Adapters, uniform::UniformAbi};
 use crate::passes::hoist::exnref;
 use crate::passes::hoist::legacy::{Leftover, LegacyHoist};
 use crate::passes::setjmp::{bypass, landing::Landings, table::StackTables};
+use crate::passes::short_copies::ShortCopies;
 use crate::passes::signals::Signals;
 use crate::passes::throw_cache::ThrowCache;
 use crate::wasm::{Body, ExternalKind, Module};
@@ -30,6 +32,9 @@ pub struct Passes {
     uniform_abi: Option<UniformAbi>,
     signals: Option<Signals>,
     asyncify: Option<Asyncify>,
+    faster_operators: bool,
+    short_copies: Option<ShortCopies>,
+    excluded: FixedBitSet,
 }
 
 /// The request, less what the module has been through already, by us or by Binaryen.
@@ -57,6 +62,7 @@ pub fn remaining(module: &Module, options: &Options) -> Result<Options> {
         native_setjmp: options.native_setjmp && untouched && !marked("setjmp"),
         signal_checks: options.signal_checks && !has_checks,
         asyncify: options.asyncify && !has_asyncify,
+        faster_operators: options.faster_operators && untouched && !marked("operators"),
         casts: if has_casts { Casts::Trap } else { options.casts },
         ..options.clone()
     })
@@ -66,6 +72,7 @@ fn mark(module: &mut Module, options: &Options) {
     let passes = [
         ("setjmp", options.native_setjmp),
         ("hoist", matches!(options.exceptions, Exceptions::Hoist(_))),
+        ("operators", options.faster_operators),
         ("adapt", options.casts == Casts::Adapt),
         ("uniform", options.casts == Casts::Uniform),
     ];
@@ -123,8 +130,12 @@ impl Passes {
             });
             passes.asyncify = Some(Asyncify::prepare(module, graph, checks, &excluded)?);
         }
+        if options.faster_operators {
+            passes.faster_operators = true;
+            passes.short_copies = ShortCopies::prepare(module, graph);
+        }
         update(module, graph)?;
-        Ok(passes)
+        Ok(Self { excluded, ..passes })
     }
 
     /// Transforms one function, and returns a warning about it if there is one.
@@ -162,12 +173,20 @@ impl Passes {
             self.uniform_abi.as_ref().inspect(|abi| abi.run(function, body));
         }
         if let Some(signals) = &self.signals {
-            signals.run(module, function, body);
+            signals.run(module, function, summary, body);
         }
         match (&self.asyncify, &self.signals) {
             (Some(asyncify), _) => asyncify.run(module, function, body)?,
             (None, Some(signals)) => signals.lower(body),
             (None, None) => {}
+        }
+        if self.faster_operators && !self.excluded.contains(function as usize) {
+            if let Some(copies) = self.short_copies.as_ref().filter(|_| summary.copies_or_fills) {
+                copies.run(body);
+            }
+            if summary.uses_atomics {
+                atomic_stores::run(body);
+            }
         }
         Ok(leftover.map(|leftover| match leftover {
             Leftover::UnlistedTag => "a catch arm of an unlisted tag was not hoisted; suspending in it traps",

@@ -98,6 +98,11 @@ impl Decoder<'_, '_> {
             Immediates::Memory(MemArg { align, offset, memory: 0, .. }) if !prefixed => {
                 self.push(Op::Memory { opcode, align, offset: offset as u32, effect })
             }
+            Immediates::Memory(MemArg { align, offset, memory: 0, .. }) if opcode == Op::ATOMIC_PREFIX => {
+                // These opcodes have seven bits, however they are padded.
+                let opcode = self.module.bytes[self.offset + 1] & 0x7f;
+                self.push(Op::Atomic { opcode, align, offset: offset as u32, effect })
+            }
             _ => {
                 self.push(Op::Verbatim { start: self.offset as u32, len: 0, effect });
                 Step::NeedsLength
@@ -109,6 +114,10 @@ impl Decoder<'_, '_> {
     #[inline(always)]
     fn common(&mut self, op: Op) -> Step {
         if self.dead.is_some() { Step::Done } else { self.push(op) }
+    }
+
+    fn bulk(&mut self, op: Op, in_first_memory: bool) -> Step {
+        if in_first_memory { self.common(op) } else { self.plain(3, 0, Immediates::Other) }
     }
 
     fn other(&mut self, operator: &Operator) -> Step {
@@ -231,6 +240,10 @@ macro_rules! add {
     ($d:ident @mvp I32Const [$v:ident $_:ident] $($r:tt)*) => { $d.common(Op::I32Const($v)) };
     ($d:ident @mvp Unreachable $($r:tt)*) => { $d.common(Op::Unreachable) };
     ($d:ident @mvp Nop $($r:tt)*) => { Step::Done };
+    ($d:ident @$p:ident MemoryCopy [$to:ident $_:ident $from:ident $__:ident] $($r:tt)*) => {
+        $d.bulk(Op::MemoryCopy, $to == 0 && $from == 0)
+    };
+    ($d:ident @$p:ident MemoryFill [$to:ident $_:ident] $($r:tt)*) => { $d.bulk(Op::MemoryFill, $to == 0) };
     ($d:ident @$p:ident ThrowRef $($r:tt)*) => { $d.common(Op::ThrowRef) };
     ($d:ident @$p:ident RefFunc $a:tt $($r:tt)*) => { add!($d @$p other RefFunc $a) };
     ($d:ident @$p:ident Catch $a:tt $($r:tt)*) => { add!($d @$p other Catch $a) };

@@ -203,6 +203,8 @@ impl Encoder<'_, '_> {
             Op::GlobalSet(global) => self.indexed(0x24, globals.at(global)),
             Op::RefFunc(function) => self.indexed(0xd2, self.numbering.use_function(function)),
             Op::MemoryInit(segment) => _ = self.sink().memory_init(0, segment),
+            Op::MemoryCopy => _ = self.sink().memory_copy(0, 0),
+            Op::MemoryFill => _ = self.sink().memory_fill(0),
             Op::I32Const(value @ 0..0x40) => self.indexed(0x41, value.cast_unsigned()),
             Op::I32Const(value) => _ = self.sink().i32_const(value),
             Op::Zero(ty) => self.zero(ty)?,
@@ -213,6 +215,10 @@ impl Encoder<'_, '_> {
                 if opcode == Op::SIMD_PREFIX {
                     self.out.bytes.push(if effect.push.is_some() { 0x00 } else { 0x0b });
                 }
+                self.indexed(align, offset);
+            }
+            Op::Atomic { opcode, align, offset, .. } => {
+                self.out.bytes.extend([Op::ATOMIC_PREFIX, opcode]);
                 self.indexed(align, offset);
             }
             Op::Verbatim { start, len, .. } => {

@@ -57,6 +57,9 @@ pub enum Op {
     RefFunc(u32),
     /// `memory.init` of a data segment, into the first memory.
     MemoryInit(u32),
+    /// `memory.copy` and `memory.fill`, within the first memory.
+    MemoryCopy,
+    MemoryFill,
     I32Const(i32),
     /// The default value of a type: zero or null.
     Zero(ValType),
@@ -73,6 +76,13 @@ pub enum Op {
     },
     /// A plain load or store in the first memory.
     Memory {
+        opcode: u8,
+        align: u8,
+        offset: u32,
+        effect: Effect,
+    },
+    /// An atomic access to the first memory. The opcode is the one after the prefix.
+    Atomic {
         opcode: u8,
         align: u8,
         offset: u32,
@@ -110,8 +120,12 @@ impl Op {
     pub const I32_GE_U: Op = simple(0x4f, 2, I32);
     pub const I32_ADD: Op = simple(0x6a, 2, I32);
     pub const I32_SUB: Op = simple(0x6b, 2, I32);
+    pub const I32_MUL: Op = simple(0x6c, 2, I32);
     pub const I32_AND: Op = simple(0x71, 2, I32);
     pub const I32_OR: Op = simple(0x72, 2, I32);
+    pub const I32_SHL: Op = simple(0x74, 2, I32);
+    pub const I64_OR: Op = simple(0x84, 2, I64);
+    pub const I64_SHL: Op = simple(0x86, 2, I64);
     pub const I32_WRAP_I64: Op = simple(0xa7, 1, I32);
     pub const I64_EXTEND_I32_S: Op = simple(0xac, 1, I64);
     pub const I64_EXTEND_I32_U: Op = simple(0xad, 1, I64);
@@ -123,6 +137,7 @@ impl Op {
 
     /// Stands for `v128.load` and `v128.store` in [`Op::Memory`]; the effect tells which.
     pub(super) const SIMD_PREFIX: u8 = 0xfd;
+    pub(super) const ATOMIC_PREFIX: u8 = 0xfe;
 
     pub fn call(function: u32) -> Op {
         Op::Call(Callee::Direct(function))
@@ -146,6 +161,18 @@ impl Op {
 
     pub fn load_byte(offset: u32) -> Op {
         Op::Memory { opcode: 0x2d, align: 0, offset, effect: effect(1, Some(I32)) }
+    }
+
+    /// Loads one, two, four or eight bytes as an `i64`.
+    pub fn load_bytes(width: u32, offset: u32) -> Op {
+        let opcode = [0x31, 0x33, 0x35, 0x29][width.ilog2() as usize];
+        Op::Memory { opcode, align: 0, offset, effect: effect(1, Some(I64)) }
+    }
+
+    /// Stores the low one, two, four or eight bytes of an `i64`.
+    pub fn store_bytes(width: u32, offset: u32) -> Op {
+        let opcode = [0x3c, 0x3d, 0x3e, 0x37][width.ilog2() as usize];
+        Op::Memory { opcode, align: 0, offset, effect: effect(2, None) }
     }
 
     pub fn table_get(index: u32, element: ValType) -> Op {

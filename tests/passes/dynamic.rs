@@ -23,12 +23,15 @@ const SHARED: &str = r#"(module
   (memory (export "memory") 1)
   (table (export "__indirect_function_table") 8 funcref)
   (global (export "__stack_pointer") (mut i32) (i32.const 65536))
+  (global (export "__memory_base") i32 (i32.const 5000))
+  (global (export "__table_base") i32 (i32.const 2))
   (global (export "__asyncify_state") (mut i32) (i32.const 0))
   (global (export "__asyncify_data") (mut i32) (i32.const 0))
   (global (export "epoch") (mut i64) (i64.const 0))
   (func (export "signal_callback") (param i32 i32))
   (func (export "epoch_callback"))
   (data (i32.const 16) "\18\00\00\00\00\10\00\00"))"#;
+pub const MEMORY_BASE: i32 = 5000;
 const BUFFER: i32 = 16;
 
 /// A dynamic module with `fields`.

@@ -10,11 +10,13 @@ mod binaryen;
 mod dynamic;
 mod fuzz;
 mod node;
+mod operators;
 mod oracle;
 mod passes;
 mod programs;
 mod signals;
 mod spec;
+mod symbols;
 
 /// Tests that need nothing, named after their functions.
 macro_rules! plain_trials {
@@ -30,7 +32,9 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
         programs::trials()?,
         spec::trials(),
         signals::trials(),
+        operators::trials(),
         dynamic::trials(),
+        symbols::trials(),
         binaryen::trials(),
         behaviours::trials(),
     ];

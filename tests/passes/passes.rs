@@ -15,7 +15,13 @@ pub fn hoisting(tags: &[&str]) -> Options {
 
 /// Everything that a module can go through without being laid out for Lind.
 pub fn all() -> Options {
-    Options { signal_checks: true, asyncify: true, casts: Casts::Adapt, ..translation() }
+    Options {
+        signal_checks: true,
+        asyncify: true,
+        faster_operators: true,
+        casts: Casts::Adapt,
+        ..translation()
+    }
 }
 
 pub fn run(input: &[u8], options: &Options) -> Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::Trial;
 use lind_cc::Options;
-use wasmtime::{Caller, Extern, Linker, Module, Store};
+use wasmtime::{Caller, Extern, Linker, Module, Store, Trap};
 
 use crate::oracle::{self, Outcome, Schedule, Subject};
 use crate::support::{self, Tools};
@@ -40,11 +40,79 @@ const ENDLESS: [(&str, &str); 12] = [
     ),
 ];
 
+/// The bodies of endless loops that come close to a pass over memory. `TOUCH` reads at `$i`, and
+/// `STEP` adds one to it.
+const ENDLESS_NEAR_SCANS: [(&str, &str); 14] = [
+    ("no_access", "STEP"),
+    ("no_step", "TOUCH"),
+    ("access_in_one_arm", "STEP (if (i32.const 0) (then TOUCH))"),
+    ("step_in_one_arm", "TOUCH (if (i32.const 1) (then) (else STEP))"),
+    ("step_skipped", "TOUCH (block (br_table 0 0 (i32.const 1))) (block (br_if 0 (i32.const 1)) STEP)"),
+    ("early_back_edge", "TOUCH (br_if 0 (i32.const 1)) STEP"),
+    ("step_undone", "TOUCH STEP (local.set $i (i32.sub (local.get $i) (i32.const 1)))"),
+    ("reset_in_one_arm", "TOUCH STEP (if (i32.const 1) (then (local.set $i (i32.const 0))))"),
+    (
+        "step_of_another_local",
+        "TOUCH (local.set $i (i32.add (local.get $j) (i32.const 1))) (local.set $j (local.get $j))",
+    ),
+    ("masked_address", "STEP (drop (i32.load8_u (i32.and (local.get $i) (i32.const 255))))"),
+    ("address_that_wraps", "STEP STEP (drop (i32.load8_u (i32.shl (local.get $i) (i32.const 31))))"),
+    (
+        "moving_base",
+        "STEP (global.set $g (local.get $i)) (drop (i32.load8_u (i32.sub (local.get $i) (global.get $g))))",
+    ),
+    (
+        "scan_in_a_loop",
+        "(local.set $i (i32.const 0)) (loop TOUCH STEP (br_if 0 (i32.ne (local.get $i) (i32.const 9))))",
+    ),
+    ("back_edge_by_catching", "(try_table (catch_all 0) throw 0) TOUCH STEP"),
+];
+
+/// The bodies of loops that make one pass over memory, and trap at its end.
+const SCANS: [(&str, &str); 3] = [
+    ("by_pointer", "TOUCH STEP"),
+    (
+        "by_index",
+        "STEP (i32.store (i32.add (global.get $g) (i32.shl (local.get $i) (i32.const 2))) (local.get $j))",
+    ),
+    (
+        "with_branches",
+        "(block (br_if 0 (local.get $j)) (local.set $j (i32.const 1))) TOUCH (br_if 1 (global.get $g)) STEP",
+    ),
+];
+
+/// The functions of a module that repeats `body`.
+fn looping(body: &str) -> String {
+    let body = body
+        .replace("TOUCH", "(drop (i32.load8_u (local.get $i)))")
+        .replace("STEP", "(local.set $i (i32.add (local.get $i) (i32.const 1)))");
+    format!(
+        "(memory 1) (tag) (global $g (mut i32) (i32.const 0)) (func $run (local $i i32) (local $j i32) (loop {body} br 0))"
+    )
+}
+
+/// A tree of calls without any cycle, that makes a million short scans.
+fn many_scans() -> String {
+    let level = |n| format!("(func $f{n} {})", format!("call $f{} ", n + 1).repeat(10));
+    let scan = "(loop (br_if 0 (i32.load8_u (local.tee 0 (i32.add (local.get 0) (i32.const 1))))))";
+    format!(
+        "(memory 1) (func $run call $f0) {} (func $f6 (local i32) {scan})",
+        (0..6).map(level).collect::<String>()
+    )
+}
+
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
-    for (name, functions) in ENDLESS {
+    let endless = ENDLESS.into_iter().map(|(name, functions)| (name, functions.to_owned()));
+    let near_scans = ENDLESS_NEAR_SCANS.map(|(name, body)| (name, looping(body)));
+    for (name, functions) in endless.chain(near_scans).chain([("many_scans", many_scans())]) {
         let name = format!("signals::interrupt_{name}");
-        trials.push(support::trial(name, Some(functions), |functions, _| is_interrupted(functions)));
+        trials.push(support::trial(name, Some(functions), |functions, _| is_interrupted(&functions)));
+    }
+    for (name, body) in SCANS {
+        trials.push(support::trial(format!("signals::spare_a_scan_{name}"), Some(body), |body, _| {
+            is_spared(body)
+        }));
     }
     for (name, call) in [("system_call", "call"), ("system_call_in_tail_position", "return_call")] {
         trials.push(support::trial(format!("signals::follow_a_{name}"), Some(call), |call, _| {
@@ -78,6 +146,18 @@ fn is_interrupted(functions: &str) -> Result<()> {
         let outcome =
             subject.start(Schedule { last_chance: 100, ..Schedule::SIGNALS_ONLY })?.call("run", &[])?;
         ensure!(matches!(outcome, Outcome::Exited(_)), "it ended with {outcome:?}");
+    }
+    Ok(())
+}
+
+fn is_spared(body: &str) -> Result<()> {
+    for subject in
+        with_and_without_asyncify(&format!(r#"(module {} (export "run" (func $run)))"#, looping(body)))?
+    {
+        let mut machine = subject.start(Schedule::SIGNALS_ONLY)?;
+        let outcome = machine.call("run", &[])?;
+        ensure!(outcome == Outcome::Trapped(Trap::MemoryOutOfBounds), "it ended with {outcome:?}");
+        ensure!(machine.counts().chances == 0, "it has a check");
     }
     Ok(())
 }

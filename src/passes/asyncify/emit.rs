@@ -326,16 +326,17 @@ impl<'e> Emitter<'e, '_> {
     fn call(&mut self, site: &Site, callee: Callee) {
         self.operator(Op::Call(callee));
         let open = self.current();
-        if site.pad.is_none() && !site.rest.is_empty() {
-            self.code.extend([self.state(), Op::If(self.body.plain_label())]);
-            self.unwind(site);
-            self.code.push(Op::End);
-        } else if open.has_ids {
-            let pad = site.pad.unwrap_or(open.pad);
-            self.code.extend([Op::u32_const(site.id), self.state(), Op::BrIf(pad), Op::DROP]);
-        } else {
-            self.code.extend([self.state(), Op::BrIf(open.pad)]);
+        if !open.has_ids && site.rest.is_empty() {
+            return self.code.extend([self.state(), Op::BrIf(open.pad)]);
         }
+        // A `br_if` would be shorter, but the engine puts the moves for its target in line, and
+        // ordinary execution then has to jump over them.
+        self.code.extend([self.state(), Op::If(self.body.plain_label())]);
+        match site.pad {
+            Some(pad) => self.code.extend([Op::u32_const(site.id), Op::Br(pad)]),
+            None => self.unwind(site),
+        }
+        self.code.push(Op::End);
     }
 
     /// Writes an operator that stays what it was.

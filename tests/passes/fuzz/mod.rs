@@ -6,6 +6,7 @@
 mod csmith;
 pub mod generator;
 mod legacy;
+mod loops;
 mod smith;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,12 @@ pub fn trials() -> Vec<Trial> {
         support::trial("fuzz::wasm_smith", Some(()), |(), _| {
             campaign(1000, 500, |seeds, tally| {
                 seeds.for_each(|seed| tally.record(seed, smith::check(seed)));
+                Ok(())
+            })
+        }),
+        support::trial("fuzz::loops", Some(()), |(), _| {
+            campaign(3000, 3000, |seeds, tally| {
+                seeds.for_each(|seed| tally.record(seed, loops::check(seed)));
                 Ok(())
             })
         }),
