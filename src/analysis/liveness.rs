@@ -17,14 +17,18 @@ pub struct Liveness {
     pub widespread: LocalSet,
 }
 
-/// Far above what the largest interpreter loops need.
-const MAX_EXACT_MEMBERS: usize = 1 << 18;
-const MEMBERS_PER_ACCESS: usize = 4;
+/// Both are far above what the largest interpreter loops need.
+const MAX_EXACT: Cost = Cost { members: 1 << 18, visits: 1 << 22 };
+/// Beyond that, what a group may cost for each block that uses it.
+const MAX_PER_ACCESS: Cost = Cost { members: 4, visits: 16 };
+const UNLIMITED: Cost = Cost { members: usize::MAX, visits: usize::MAX };
 
-struct GroupSize {
-    /// How many times its locals would be in a set.
+#[derive(Clone, Copy)]
+struct Cost {
+    /// How many times a local is in a set.
     members: usize,
-    accesses: usize,
+    /// How many times a block is looked at.
+    visits: usize,
 }
 
 /// What one block does to one group of locals.
@@ -46,61 +50,32 @@ struct BlockState {
 impl Liveness {
     /// Solves for the calls, signal checks and `loop`s that `wanted` picks.
     pub fn new(body: &Body, wanted: impl Fn(Op) -> bool) -> Self {
-        Self::solve(body, wanted, |_| true)
+        let (mut solver, groups) = Solver::new(body, wanted);
+        solver.solve_exactly(&groups, UNLIMITED);
+        solver.liveness
     }
 
-    /// The same, but the sets together stay in proportion to the function. If exact ones would not,
-    /// long-lived locals move to [`Self::widespread`].
+    /// The same, but the time and the sets stay in proportion to the function. If exact sets would
+    /// not, long-lived locals move to [`Self::widespread`].
     pub fn bounded(body: &Body, wanted: impl Fn(Op) -> bool) -> Self {
-        let mut members = 0;
-        let exact = Self::solve(body, &wanted, |group| {
-            members += group.members;
-            members <= MAX_EXACT_MEMBERS
-        });
-        if members <= MAX_EXACT_MEMBERS {
-            return exact;
+        let (mut solver, groups) = Solver::new(body, wanted);
+        if solver.solve_exactly(&groups, MAX_EXACT) {
+            return solver.liveness;
         }
-        Self::solve(body, wanted, |group| group.members <= MEMBERS_PER_ACCESS * group.accesses)
-    }
-
-    fn solve(
-        body: &Body,
-        wanted: impl Fn(Op) -> bool,
-        mut stays_exact: impl FnMut(GroupSize) -> bool,
-    ) -> Self {
-        let graph = FlowGraph::new(body);
-        let mut sets = Vec::new();
-        let mut set_of_block = vec![None; graph.last.len()];
-        for (block, &position) in graph.last.iter().enumerate() {
-            if body.instrs.get(position as usize).is_some_and(|instr| wanted(instr.op)) {
-                set_of_block[block] = Some(sets.len() as u32);
-                sets.push((position, LocalSet::default()));
+        solver.liveness.sets.iter_mut().for_each(|set| set.1 = LocalSet::default());
+        for ((group, accesses), types) in (0..).zip(&groups).zip(body.locals.chunks(64)) {
+            let Cost { members, visits } = MAX_PER_ACCESS;
+            let mut budget = Cost { members: members * accesses.len(), visits: visits * accesses.len() };
+            if !solver.solve_group(group, accesses, u64::MAX, &mut budget) {
+                // A dead reference may be one that cannot be saved, so those stay exact.
+                let references = (0..).zip(types).filter(|local| local.1.is_reference_type());
+                let references = references.fold(0, |mask, (bit, _)| mask | 1 << bit);
+                solver.solve_group(group, accesses, references, &mut { UNLIMITED });
+                let across_blocks = accesses.iter().fold(0, |all, access| all | access.read_first);
+                solver.liveness.widespread.append_group(group, across_blocks & !references);
             }
         }
-
-        let mut solver =
-            Solver { states: vec![BlockState::default(); graph.last.len()], ..Solver::default() };
-        let mut widespread = LocalSet::default();
-        let mut found: Vec<(u32, u64)> = Vec::new();
-        for ((group, accesses), types) in
-            (0..).zip(accesses_by_group(body, &graph)).zip(body.locals.chunks(64))
-        {
-            solver.spread(&graph, &accesses, |block, live| {
-                found.extend(set_of_block[block as usize].map(|set| (set, live)));
-            });
-            let members = found.iter().map(|(_, live)| live.count_ones() as usize).sum();
-            let mut inexact = 0;
-            if !stays_exact(GroupSize { members, accesses: accesses.len() }) {
-                // A dead reference may be one that cannot be saved.
-                let numbers = (0..).zip(types).filter(|local| !local.1.is_reference_type());
-                inexact = numbers.fold(0, |mask, (bit, _)| mask | 1 << bit);
-                widespread.append_group(group, found.iter().fold(0, |all, (_, live)| all | live) & inexact);
-            }
-            for (set, live) in found.drain(..) {
-                sets[set as usize].1.append_group(group, live & !inexact);
-            }
-        }
-        Self { sets, widespread }
+        solver.liveness
     }
 
     /// Takes the locals that are live right after the operator at `position`, on any way out.
@@ -110,9 +85,11 @@ impl Liveness {
     }
 }
 
-/// Room that one group after another uses.
-#[derive(Default)]
 struct Solver {
+    liveness: Liveness,
+    graph: FlowGraph,
+    set_of_block: Vec<Option<u32>>,
+    /// This and the rest is room that one group after another uses.
     states: Vec<BlockState>,
     reached: Vec<u32>,
     /// Latest block first: most edges go forwards, so most blocks are visited once.
@@ -120,16 +97,65 @@ struct Solver {
 }
 
 impl Solver {
-    /// Reports each block at whose end some locals of the group are live.
-    fn spread(&mut self, graph: &FlowGraph, accesses: &[Access], mut report: impl FnMut(u32, u64)) {
-        let Self { states, reached, queue } = self;
-        for access in accesses {
-            let queued = access.read_first != 0;
-            states[access.block as usize] =
-                BlockState { written: access.written, live_in: access.read_first, live_out: 0, queued };
-            queue.extend(queued.then_some(access.block));
+    /// Also returns the accesses to each group.
+    fn new(body: &Body, wanted: impl Fn(Op) -> bool) -> (Self, Vec<Vec<Access>>) {
+        let graph = FlowGraph::new(body);
+        let mut sets = Vec::new();
+        let mut set_of_block = vec![None; graph.last.len()];
+        for (block, &position) in graph.last.iter().enumerate() {
+            if body.instrs.get(position as usize).is_some_and(|instr| wanted(instr.op)) {
+                set_of_block[block] = Some(sets.len() as u32);
+                sets.push((position, LocalSet::default()));
+            }
+        }
+        let liveness = Liveness { sets, widespread: LocalSet::default() };
+        let (states, groups) =
+            (vec![BlockState::default(); graph.last.len()], accesses_by_group(body, &graph));
+        (
+            Self { liveness, graph, set_of_block, states, reached: Vec::new(), queue: BinaryHeap::new() },
+            groups,
+        )
+    }
+
+    /// Returns whether the budget was enough.
+    fn solve_exactly(&mut self, groups: &[Vec<Access>], mut budget: Cost) -> bool {
+        (0..).zip(groups).all(|(group, accesses)| self.solve_group(group, accesses, u64::MAX, &mut budget))
+    }
+
+    /// Adds the `locals` of one group to the sets, unless that would cost more than the budget.
+    fn solve_group(&mut self, group: u32, accesses: &[Access], locals: u64, budget: &mut Cost) -> bool {
+        let has_converged = self.spread(accesses, locals, &mut budget.visits);
+        let Self { liveness, set_of_block, states, reached, .. } = self;
+        let found = || {
+            let in_set =
+                |&block: &u32| Some((set_of_block[block as usize]?, states[block as usize].live_out));
+            reached.iter().filter_map(in_set)
+        };
+        let members: usize = found().map(|(_, live)| live.count_ones() as usize).sum();
+        let fits = has_converged && members <= budget.members;
+        if fits {
+            budget.members -= members;
+            found().for_each(|(set, live)| liveness.sets[set as usize].1.append_group(group, live));
+        }
+        let touched = reached.drain(..).chain(accesses.iter().map(|access| access.block));
+        touched.for_each(|block| states[block as usize] = BlockState::default());
+        fits
+    }
+
+    /// Finds the blocks at whose end some of `locals` are live. Returns whether the visits sufficed.
+    fn spread(&mut self, accesses: &[Access], locals: u64, visits: &mut usize) -> bool {
+        let Self { graph, states, reached, queue, .. } = self;
+        queue.clear();
+        for &Access { block, read_first, written } in accesses {
+            let live_in = read_first & locals;
+            states[block as usize] = BlockState { written, live_in, live_out: 0, queued: live_in != 0 };
+            queue.extend((live_in != 0).then_some(block));
         }
         while let Some(block) = queue.pop() {
+            if *visits == 0 {
+                return false;
+            }
+            *visits -= 1;
             states[block as usize].queued = false;
             let live = states[block as usize].live_in;
             for &predecessor in graph.predecessors(block) {
@@ -145,10 +171,7 @@ impl Solver {
                 }
             }
         }
-        for block in reached.drain(..) {
-            report(block, std::mem::take(&mut states[block as usize]).live_out);
-        }
-        accesses.iter().for_each(|access| states[access.block as usize] = BlockState::default());
+        true
     }
 }
 

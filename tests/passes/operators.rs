@@ -40,7 +40,7 @@ fn compare(code: &str, calls: impl IntoIterator<Item = [i32; 3]>) -> Result<Stri
         });
         ensure!(before? == after?, "`{code}` differs on {args:?}");
     }
-    Ok(wasmprinter::print_bytes(output)?)
+    wasmprinter::print_bytes(output)
 }
 
 fn with_each_size(pairs: impl IntoIterator<Item = (i32, i32)>) -> impl Iterator<Item = [i32; 3]> {
