@@ -10,6 +10,9 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder, p1};
 
 use crate::support::{self, Tools};
 
+/// The peer is stopped after this long.
+pub const PEER_SECONDS: u64 = 100;
+
 /// The options that select the full set of passes, for lind-opt and on Lind for its script too.
 pub fn preset(tools: &Tools, is_static: bool) -> &'static str {
     match (&tools.lind, is_static) {
@@ -20,13 +23,14 @@ pub fn preset(tools: &Tools, is_static: bool) -> &'static str {
 }
 
 pub fn peer(tools: &Tools, is_static: bool, dir: &Path) -> Result<Command> {
-    let mut command = match &tools.lind {
-        Some(root) => Command::new(root.join("scripts/bin/lind-wasm-opt")),
-        None => Command::new(
-            support::dependency("binaryen/bin/wasm-opt").context("Binaryen is missing; run scripts/bench")?,
-        ),
+    let program = match &tools.lind {
+        Some(root) => root.join("scripts/bin/lind-wasm-opt"),
+        None => {
+            support::dependency("binaryen/bin/wasm-opt").context("Binaryen is missing; run scripts/bench")?
+        }
     };
-    command.arg(preset(tools, is_static));
+    let mut command = Command::new("timeout");
+    command.arg(PEER_SECONDS.to_string()).arg(program).arg(preset(tools, is_static));
     command.args(
         ["--enable-reference-types", "--translate-to-exnref", "-O2", "-g"]
             .iter()

@@ -2,7 +2,7 @@
 //! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
 //!
 //! Arguments name programs, `commands`, `operations` or `scale` to run alone, which also only prints.
-//! `--all` adds CPython, and builds every program static and at `-O0` too, which takes much longer.
+//! With `--quick`, programs are built only the usual way.
 
 mod commands;
 mod engines;
@@ -32,15 +32,14 @@ fn main() -> Result<()> {
     std::fs::create_dir_all(&work)?;
 
     let usual = Variant { is_static: tools.lind.is_none(), level: "-O2" };
-    let mut variants = vec![usual, Variant { level: "-O0", ..usual }];
-    if tools.lind.is_some() {
-        variants.extend(["-O2", "-O0"].map(|level| Variant { is_static: true, level }));
-    }
-    let wants_all = options.iter().any(|option| option == "--all");
-    let (mut rows, mut usual_rows) = (Vec::new(), 0);
-    for (index, &variant) in variants.iter().enumerate() {
+    let mut variants = vec![usual, Variant { is_static: true, ..usual }];
+    variants.dedup();
+    variants.extend(variants.clone().into_iter().map(|variant| Variant { level: "-O0", ..variant }));
+    let is_quick = options.iter().any(|option| option == "--quick");
+    let mut rows = Vec::new();
+    for variant in variants.into_iter().take(if is_quick { 1 } else { usize::MAX }) {
         let is_wanted = |program: &&Program| {
-            (wants_all || index < program.variants)
+            program.is_built_as(variant)
                 && is_chosen(program.name)
                 && (tools.lind.is_some() || program.runs_on_wasi)
         };
@@ -49,7 +48,6 @@ fn main() -> Result<()> {
             eprintln!("{row:?}");
             rows.push(row);
         }
-        usual_rows = if index == 0 { rows.len() } else { usual_rows };
     }
     let mut tables = Vec::new();
     if !rows.is_empty() {
@@ -66,8 +64,8 @@ fn main() -> Result<()> {
     }
     let tables = tables.join("\n");
     println!("{tables}");
-    if names.is_empty() && tools.lind.is_some() {
-        report::write_docs(&tables, &rows[..usual_rows])?;
+    if names.is_empty() && !is_quick && tools.lind.is_some() {
+        report::write_docs(&tables, &rows)?;
     }
     Ok(())
 }

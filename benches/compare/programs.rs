@@ -1,8 +1,9 @@
 //! Takes real programs through both pipelines.
 
+use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,32 +21,36 @@ pub struct Program {
     pub runs_on_wasi: bool,
     /// Such a program needs `--fpcast-emu` from the peer, and so is static: libc.so would need it too.
     miscasts: bool,
-    /// How many of the variants it is built in, unless all are asked for.
-    pub variants: usize,
+    /// The one way to build a program that takes the peer minutes.
+    only: Option<Variant>,
 }
 
 const fn program(name: &'static str, args: &'static [&'static str], runs_on_wasi: bool) -> Program {
-    Program { name, args, compared_lines: "", runs_on_wasi, miscasts: false, variants: 1 }
+    Program { name, args, compared_lines: "", runs_on_wasi, miscasts: false, only: None }
 }
 
 /// No tuning was done on the last two.
-pub const PROGRAMS: [Program; 8] = [
+pub const PROGRAMS: [Program; 10] = [
     program("zlib", &[], true),
-    Program { variants: 4, ..program("lua", &["@/work.lua"], false) },
+    program("lua", &["@/work.lua"], false),
     Program { compared_lines: "Hash", ..program("sqlite", &["--size", "20", "--memdb", "--verify"], false) },
     Program { miscasts: true, ..program("bash", &["@/work.bash"], false) },
     program("exceptions", &[], true),
-    // The peer takes many minutes over this one.
-    Program { variants: 0, ..program("python", &["-S", "-B", "@/work.py"], false) },
+    Program {
+        only: Some(Variant { is_static: false, level: "-O0" }),
+        ..program("python", &["-S", "-B", "@/work.py"], false)
+    },
     program(
         "sed",
         &["-nE", r"s/([a-z]+)\((.*)\)/\2<\1>/g; /Pager.*<assert/p", "../amalgamation/sqlite3.c"],
         false,
     ),
     program("bzip2", &[], true),
+    program("zstd", &[], true),
+    program("mujs", &["@/work.js"], false),
 ];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Variant {
     pub is_static: bool,
     pub level: &'static str,
@@ -57,20 +62,26 @@ impl std::fmt::Display for Variant {
     }
 }
 
-/// Pairs are ours, then the peer's.
 #[derive(Debug)]
 pub struct Row {
     pub name: &'static str,
     pub variant: Variant,
-    pub post_link: [f64; 2],
-    pub post_link_with_dwarf: [f64; 2],
-    pub memory: [f64; 2],
     pub linked_code: f64,
-    pub code: [f64; 2],
-    pub precompile: [f64; 2],
     pub uninstrumented_run: f64,
     pub run_without_casts: Option<f64>,
-    pub run: [f64; 2],
+    pub ours: Figures,
+    /// `None` if its post-link step took longer than [`engines::PEER_SECONDS`].
+    pub peer: Option<Figures>,
+}
+
+#[derive(Debug)]
+pub struct Figures {
+    pub post_link: f64,
+    pub post_link_with_dwarf: f64,
+    pub memory: f64,
+    pub code: f64,
+    pub precompile: f64,
+    pub run: f64,
 }
 
 pub fn sources_dir() -> PathBuf {
@@ -78,8 +89,11 @@ pub fn sources_dir() -> PathBuf {
 }
 
 impl Program {
+    pub fn is_built_as(&self, variant: Variant) -> bool {
+        (variant.is_static || !self.miscasts) && self.only.is_none_or(|only| only == variant)
+    }
+
     pub fn compare(&self, tools: &Tools, variant: Variant, work: &Path) -> Result<Row> {
-        let variant = Variant { is_static: variant.is_static || self.miscasts, ..variant };
         let no_casts = if self.miscasts { "--casts=adapt" } else { "--casts=trap" };
         let dir = work.join(variant.level.trim_start_matches('-'));
         std::fs::create_dir_all(&dir)?;
@@ -98,43 +112,62 @@ impl Program {
         run(&mut lind_opt(&["--strip-debug"], &with_dwarf, &linked))?;
         run(&mut lind_opt(&[preset, "--exclude=*", no_casts], &linked, &plain))?;
 
+        // Once the peer has run out of time, it is not asked again.
+        let has_peer = Cell::new(true);
         let post_link = |input: &Path| {
             let mut peer = engines::peer(tools, variant.is_static, &dir)?;
             peer.args(self.miscasts.then_some("--fpcast-emu")).arg(input).arg("-o").arg(&theirs);
             let (mut own, mut peer_memory) = (lind_opt(&[preset], input, &ours), 0.0);
             // The peer takes so long that measuring its memory on the way does not show.
-            let times = race(
-                Duration::from_secs(1),
-                [&mut || run(&mut own), &mut || peak_memory(&peer).map(|peak| peer_memory = peak)],
-            )?;
+            let mut run_peer = || {
+                let start = Instant::now();
+                match has_peer.get().then(|| peak_memory(&peer)) {
+                    Some(Err(_)) if start.elapsed().as_secs() >= engines::PEER_SECONDS => has_peer.set(false),
+                    Some(peak) => peer_memory = peak?,
+                    None => {}
+                }
+                Ok(())
+            };
+            let times = race(Duration::from_secs(1), [&mut || run(&mut own), &mut run_peer])?;
             anyhow::Ok((times, [peak_memory(&own)?, peer_memory]))
         };
         let (post_link_with_dwarf, _) = post_link(&with_dwarf)?;
         let (post_link, memory) = post_link(&linked)?;
 
+        let theirs = has_peer.get().then_some(&*theirs);
         let compile = |module: &Path| engines::precompile(tools, module).map(drop);
-        let precompile = race(Duration::from_secs(1), [&mut || compile(&ours), &mut || compile(&theirs)])?;
+        let precompile =
+            race(Duration::from_secs(1), [&mut || compile(&ours), &mut || theirs.map_or(Ok(()), compile)])?;
         compile(&plain)?;
-        run(&mut lind_opt(&[preset, no_casts], &linked, &trapping))?;
-        compile(&trapping)?;
+        // What the adapters cost does not depend on the variant.
+        let trapping = (!self.miscasts && !variant.is_static && variant.level != "-O0").then_some(&*trapping);
+        if let Some(trapping) = trapping {
+            run(&mut lind_opt(&[preset, no_casts], &linked, trapping))?;
+            compile(trapping)?;
+        }
         let [uninstrumented_run, run_without_casts, run @ ..] = self.time_runs(
             tools,
-            [&plain, &trapping, &ours, &theirs],
+            [Some(&plain), trapping, Some(&ours), theirs],
             &[upstream, sources_dir(), work.to_owned()],
         )?;
-        let (linked_code, code) = (code_size(&linked)?, [code_size(&ours)?, code_size(&theirs)?]);
+        let figures = |side: usize, module: &Path| {
+            anyhow::Ok(Figures {
+                post_link: post_link[side],
+                post_link_with_dwarf: post_link_with_dwarf[side],
+                memory: memory[side],
+                code: code_size(module)?,
+                precompile: precompile[side],
+                run: run[side],
+            })
+        };
         Ok(Row {
             name: self.name,
             variant,
-            post_link,
-            post_link_with_dwarf,
-            memory,
-            linked_code,
-            code,
-            precompile,
+            linked_code: code_size(&linked)?,
             uninstrumented_run,
-            run_without_casts: (!self.miscasts).then_some(run_without_casts),
-            run,
+            run_without_casts: trapping.map(|_| run_without_casts),
+            ours: figures(0, &ours)?,
+            peer: theirs.map(|theirs| figures(1, theirs)).transpose()?,
         })
     }
 
@@ -151,10 +184,10 @@ impl Program {
     }
 
     /// Also checks that every run prints the same.
-    fn time_runs(&self, tools: &Tools, modules: [&Path; 4], dirs: &[PathBuf]) -> Result<[f64; 4]> {
+    fn time_runs(&self, tools: &Tools, modules: [Option<&Path>; 4], dirs: &[PathBuf]) -> Result<[f64; 4]> {
         let args: Vec<String> =
             self.args.iter().map(|arg| arg.replace('@', &sources_dir().to_string_lossy())).collect();
-        let expected = std::cell::OnceCell::new();
+        let expected = OnceCell::new();
         let check = |module: &Path| {
             let printed = engines::run(tools, &module.with_extension("cwasm"), &args, dirs)?;
             let compared: String =
@@ -166,7 +199,7 @@ impl Program {
             );
             Ok(())
         };
-        let mut jobs = modules.map(|module| move || check(module));
+        let mut jobs = modules.map(|module| move || module.map_or(Ok(()), check));
         race(Duration::from_secs(3), jobs.each_mut().map(|job| job as Job))
     }
 }

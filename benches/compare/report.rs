@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
-use crate::programs::Row;
+use crate::engines::PEER_SECONDS;
+use crate::programs::{Figures, Row};
 
 /// The generated part of `docs/performance.md` lies between two of these.
 const MARKER: &str = "<!-- written by scripts/bench -->\n";
@@ -39,43 +40,48 @@ pub fn programs(rows: &[Row]) -> Result<String> {
         .unwrap_or_default()
         .trim_start_matches([' ', '\t', ':']);
     let mut text = format!(
-        "Measured on {} cores of an {cpu}. Each cell is lind-cc / the peer.\n",
+        "Measured on {} cores of an {cpu}. Each cell is lind-cc / the peer. A dash means that the peer was stopped \
+         after {PEER_SECONDS} s.\n",
         std::thread::available_parallelism()?
     );
-    let faster =
-        |[ours, theirs]: [f64; 2]| format!("{} / {} ({:.0}x)", time(ours), time(theirs), theirs / ours);
-
-    text += "\n| Program | Code | Post-link | With DWARF | Peak memory |\n|---|---|---|---|---|\n";
-    for row in rows {
-        let [ours, theirs] = row.memory;
-        let (without, with) = (faster(row.post_link), faster(row.post_link_with_dwarf));
-        writeln!(
-            text,
-            "| {}, {} | {:.0} kB | {without} | {with} | {ours:.1} / {theirs:.0} MB |",
-            row.name,
-            row.variant,
-            row.linked_code / 1e3
-        )?;
+    for rows in rows.chunk_by(|a, b| a.variant == b.variant) {
+        writeln!(text, "\n### Programs built {}\n", rows[0].variant)?;
+        text +=
+            "| Program | Code | Post-link | With DWARF | Peak MB | Run time | Code added | Precompile |\n";
+        text += "|---|---|---|---|---|---|---|---|\n";
+        rows.iter().for_each(|row| text += &table_row(row));
+        let gains: Vec<f64> =
+            rows.iter().filter_map(|row| Some((row.peer.as_ref()?.run / row.ours.run).ln())).collect();
+        let mean = (gains.iter().sum::<f64>() / gains.len() as f64).exp();
+        writeln!(text, "\nAs a geometric mean, these run {mean:.2}x as fast as the peer's.")?;
+        let cost = |row: &Row| Some(format!("{} {:.2}x", row.name, row.ours.run / row.run_without_casts?));
+        let costs: Vec<String> = rows.iter().filter_map(cost).collect();
+        if !costs.is_empty() {
+            writeln!(text, "Run time against a build with `--casts=trap`: {}.", costs.join(", "))?;
+        }
     }
+    Ok(text + "\n### Commands, operations and scale\n")
+}
 
-    text += "\n| Program | Run time against uninstrumented | Ours with `--casts=trap` | Code added | Precompile |\n|---|---|---|---|---|\n";
-    for row in rows {
-        let [run, peer_run] = row.run.map(|time| time / row.uninstrumented_run);
-        let trapping = row
-            .run_without_casts
-            .map_or("traps".into(), |time| format!("{:.2}x", time / row.uninstrumented_run));
-        let [added, peer_added] = row.code.map(|size| (size / row.linked_code - 1.0) * 100.0);
-        let [precompile, peer_precompile] = row.precompile.map(time);
-        writeln!(
-            text,
-            "| {}, {} | {run:.2}x / {peer_run:.2}x | {trapping} | {added:+.0}% / {peer_added:+.0}% | {precompile} / {peer_precompile} |",
-            row.name, row.variant
-        )?;
-    }
-    let mean = (rows.iter().map(|row| (row.run[1] / row.run[0]).ln()).sum::<f64>() / rows.len() as f64).exp();
-    writeln!(text, "\nAs a geometric mean, the programs run {mean:.2}x as fast as the peer's.")?;
-
-    Ok(text)
+fn table_row(row: &Row) -> String {
+    let both = |cell: &dyn Fn(&Figures) -> String| {
+        format!("{} / {}", cell(&row.ours), row.peer.as_ref().map_or("–".into(), cell))
+    };
+    let with_ratio = |seconds: fn(&Figures) -> f64| {
+        let ratio = row.peer.as_ref().map(|peer| format!(" ({:.0}x)", seconds(peer) / seconds(&row.ours)));
+        both(&|figures| time(seconds(figures))) + &ratio.unwrap_or_default()
+    };
+    let cells = [
+        row.name.to_owned(),
+        format!("{:.0} kB", row.linked_code / 1e3),
+        with_ratio(|figures| figures.post_link),
+        with_ratio(|figures| figures.post_link_with_dwarf),
+        both(&|figures| format!("{:.1$}", figures.memory, usize::from(figures.memory < 100.0))),
+        both(&|figures| format!("{:.2}x", figures.run / row.uninstrumented_run)),
+        both(&|figures| format!("{:.0}%", (figures.code / row.linked_code - 1.0) * 100.0)),
+        both(&|figures| time(figures.precompile)),
+    ];
+    format!("| {} |\n", cells.join(" | "))
 }
 
 pub fn comparisons(comparisons: &[Comparison]) -> String {
@@ -88,10 +94,13 @@ pub fn comparisons(comparisons: &[Comparison]) -> String {
     )
 }
 
-/// Bars of run time against the uninstrumented program.
+/// Bars of run time against the uninstrumented program, for each program's first variant.
 fn chart(rows: &[Row]) -> Result<String> {
     const LEFT: usize = 90;
-    let longest = rows.iter().map(|row| row.run[1] / row.uninstrumented_run).fold(1.0, f64::max);
+    let mut seen = std::collections::HashSet::new();
+    let rows = rows.iter().filter(|row| seen.insert(row.name));
+    let rows: Vec<(&Row, f64)> = rows.filter_map(|row| Some((row, row.peer.as_ref()?.run))).collect();
+    let longest = rows.iter().map(|(row, peer_run)| peer_run / row.uninstrumented_run).fold(1.0, f64::max);
     let (scale, height) = (460.0 / longest, 50 + 40 * rows.len());
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="620" height="{height}" font-family="sans-serif" font-size="13">
@@ -99,9 +108,9 @@ fn chart(rows: &[Row]) -> Result<String> {
 <text x="{LEFT}" y="22">Run time against the uninstrumented program: <tspan fill="#1769aa">lind-cc</tspan>, <tspan fill="#c05a1a">Lind's pipeline</tspan></text>
 "##
     );
-    for (row, top) in rows.iter().zip((40..).step_by(40)) {
+    for (&(row, peer_run), top) in rows.iter().zip((40..).step_by(40)) {
         writeln!(svg, r#"<text x="{}" y="{}" text-anchor="end">{}</text>"#, LEFT - 8, top + 20, row.name)?;
-        for (time, color, y) in [(row.run[0], "#1769aa", top), (row.run[1], "#c05a1a", top + 16)] {
+        for (time, color, y) in [(row.ours.run, "#1769aa", top), (peer_run, "#c05a1a", top + 16)] {
             let ratio = time / row.uninstrumented_run;
             let width = (ratio * scale) as usize;
             writeln!(svg, r#"<rect x="{LEFT}" y="{y}" width="{width}" height="15" fill="{color}"/>"#)?;
@@ -111,11 +120,11 @@ fn chart(rows: &[Row]) -> Result<String> {
     Ok(svg + "</svg>\n")
 }
 
-pub fn write_docs(tables: &str, charted: &[Row]) -> Result<()> {
+pub fn write_docs(tables: &str, rows: &[Row]) -> Result<()> {
     let page = crate::support::repository().join("docs/performance.md");
     let text = std::fs::read_to_string(&page)?;
     let ((before, _), (_, after)) =
         text.split_once(MARKER).zip(text.rsplit_once(MARKER)).context("the page has lost its markers")?;
     std::fs::write(&page, format!("{before}{MARKER}\n{tables}\n{MARKER}{after}"))?;
-    Ok(std::fs::write(page.with_extension("svg"), chart(charted)?)?)
+    Ok(std::fs::write(page.with_extension("svg"), chart(rows)?)?)
 }

@@ -5,13 +5,13 @@ CC = lind-cc
 LINK = $(CC) $(CFLAGS) $(MODE) --lind-raw
 HOST = --host=wasm32-unknown-linux-gnu CC=$(CC) CFLAGS='$(CFLAGS)' AR=llvm-ar-19 RANLIB=llvm-ranlib-19
 
-.PHONY: zlib lua sqlite exceptions bash python sed bzip2
+.PHONY: zlib lua sqlite exceptions bash python sed bzip2 zstd mujs
 
 ZLIB = $(addsuffix .o,adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil)
 $(ZLIB): %.o: $(SOURCES)/zlib/%.c
 	$(CC) $(CFLAGS) -w -c $< -o $@
 zlib: $(ZLIB)
-	$(LINK) -I$(SOURCES)/zlib $(PROGRAMS)/zlib.c $^ -o zlib.wasm
+	$(LINK) -I$(SOURCES)/zlib $(PROGRAMS)/compress.c $^ -o zlib.wasm
 
 LUA = $(filter-out luac.o,$(patsubst %.c,%.o,$(notdir $(wildcard $(SOURCES)/lua5.4/src/*.c))))
 $(LUA): %.o: $(SOURCES)/lua5.4/src/%.c
@@ -34,7 +34,19 @@ exceptions:
 
 BZIP2 = $(addsuffix .c,$(addprefix $(SOURCES)/bzip2/,blocksort huffman crctable randtable compress decompress bzlib))
 bzip2:
-	$(LINK) -w -DBZIP2 -I$(SOURCES)/bzip2 $(PROGRAMS)/zlib.c $(BZIP2) -o bzip2.wasm
+	$(LINK) -w -DBZIP2 -I$(SOURCES)/bzip2 $(PROGRAMS)/compress.c $(BZIP2) -o bzip2.wasm
+
+ZSTD = $(wildcard $(addprefix $(SOURCES)/libzstd/lib/,common/*.c compress/*.c decompress/*.c))
+vpath %.c $(dir $(ZSTD))
+zstd-%.o: %.c
+	$(CC) $(CFLAGS) -c $< -o $@
+zstd: $(patsubst %.c,zstd-%.o,$(notdir $(ZSTD)))
+	$(LINK) -DZSTD -I$(SOURCES)/libzstd/lib $(PROGRAMS)/compress.c $^ -o zstd.wasm
+
+mujs.o: $(SOURCES)/mujs/one.c
+	$(CC) $(CFLAGS) -c $< -o $@
+mujs: mujs.o
+	$(LINK) $(SOURCES)/mujs/main.c $^ -o mujs.wasm
 
 # $(call package,SOURCE,PROGRAM,CONFIGURE OPTIONS) configures once, and links PROGRAM anew each time.
 define package

@@ -1,4 +1,4 @@
-/* Compresses and restores 16 MiB of text-like data, with zlib or bzip2. */
+/* Compresses and restores 16 MiB of text-like data, with zlib, bzip2 or zstd. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,11 @@
 typedef unsigned Size;
 #define PACK(to, size, from, count) BZ2_bzBuffToBuffCompress(to, size, from, count, 9, 0, 0)
 #define UNPACK(to, size, from, count) BZ2_bzBuffToBuffDecompress(to, size, from, count, 0, 0)
+#elif defined ZSTD
+#include <zstd.h>
+typedef size_t Size;
+#define PACK(to, size, from, count) ZSTD_isError(*(size) = ZSTD_compress(to, *(size), from, count, 7))
+#define UNPACK(to, size, from, count) ZSTD_isError(*(size) = ZSTD_decompress(to, *(size), from, count))
 #else
 #include <zlib.h>
 typedef uLongf Size;
