@@ -58,6 +58,21 @@ pub fn mixed(tools: &Tools, dir: &Path) -> Result<Program> {
     Program::build(tools, dir, &[(source("shapes.cpp"), version_4), (source("jumps.c"), version_5)])
 }
 
+/// A dynamic module, which the WASI profile does not link.
+pub fn library(tools: &Tools, dir: &Path) -> Result<Program> {
+    let file = source("library.c");
+    tools.cc(dir, ["-g", "-fPIC", "-matomics", "-mbulk-memory", "-c", &file.to_string_lossy()])?;
+    let linker = support::stdout(tools.command("lind-cc", dir).arg("-print-prog-name=wasm-ld"))?;
+    let flags = ["-shared", "--experimental-pic", "--shared-memory", "--unresolved-symbols=import-dynamic"];
+    let mut link = Command::new(linker.trim_end());
+    support::succeed(
+        link.args(flags).args(["--export=count", "library.o", "-o", "linked.wasm"]).current_dir(dir),
+    )?;
+    let program = Program::at(dir);
+    std::fs::write(&program.finished, process(&std::fs::read(&program.linked)?, 1)?.0)?;
+    Ok(program)
+}
+
 /// Lua without the libraries that WASI lacks, its files in DWARF 4 and 5 by turns.
 pub fn lua(tools: &Tools, dir: &Path, tree: &Path, level: &str) -> Result<Program> {
     let mut files = glob::glob(&tree.join("src/*.c").to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;

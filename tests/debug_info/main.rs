@@ -52,6 +52,9 @@ fn main() -> ExitCode {
             check(&build::lua(&tools, dir, &lua, level)?, &verifier, 3000)
         }));
     }
+    trials.push(trial("keeps::library", with_verifier(), |(tools, verifier), dir| {
+        check(&build::library(&tools, dir)?, &verifier, 1)
+    }));
     // For modules too large to build here: a folder with `linked.wasm` and `finished.wasm`.
     let pair = std::env::var_os("LIND_CC_DEBUG_PAIR").map(PathBuf::from);
     trials.push(trial("keeps::given_pair", pair.zip(with_verifier()), |(pair, (_, verifier)), _| {

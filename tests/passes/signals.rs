@@ -12,12 +12,17 @@ use crate::support::{self, Tools};
 use crate::{passes, programs};
 
 /// Modules whose `run` never ends. `$excluded` gets no checks.
-const ENDLESS: [(&str, &str); 12] = [
+const ENDLESS: [(&str, &str); 13] = [
     ("empty_loop", "(func $run (loop br 0))"),
     ("loop_by_br_table", "(func $run (loop (loop (br_table 1 0 (i32.const 0)))))"),
     ("loop_with_parameter", "(func $run i32.const 1 (loop (param i32) br 0))"),
     ("loop_by_catching", "(tag) (func $run (loop (try_table (catch 0 0) throw 0)))"),
     ("loop_in_catch_arm", "(tag) (func $run try throw 0 catch_all loop br 0 end end)"),
+    (
+        "loop_that_steps_round_the_address_space",
+        "(memory 32769) (func $run (local i32)
+           (loop (br_if 0 (i32.eqz (i32.load (local.tee 0 (i32.add (local.get 0) (i32.const 0x80000000))))))))",
+    ),
     ("recursion", "(func $run call $run)"),
     ("mutual_recursion", "(func $run call $a) (func $a call $b) (func $b call $a)"),
     ("tail_recursion", "(func $run return_call $a) (func $a return_call $run)"),
