@@ -61,6 +61,9 @@ fn main() -> Result<()> {
     }
     if is_chosen("scale") {
         tables.push(scale::table(&tools, &work)?);
+        if tools.lind.is_some() {
+            tables.push(scale::huge_modules(&tools, &work)?);
+        }
     }
     let tables = tables.join("\n");
     println!("{tables}");

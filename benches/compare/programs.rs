@@ -88,6 +88,25 @@ pub fn sources_dir() -> PathBuf {
     support::repository().join("benches/programs")
 }
 
+fn upstream_dir() -> Result<PathBuf> {
+    support::dependency("sources").context("the sources are missing; run scripts/bench")
+}
+
+/// Builds a target of `benches/programs/Makefile`, and returns the folder that it is in.
+pub fn make(tools: &Tools, variant: Variant, work: &Path, target: &str) -> Result<PathBuf> {
+    let dir = work.join(variant.level.trim_start_matches('-'));
+    std::fs::create_dir_all(&dir)?;
+    let bin = Path::new(env!("CARGO_BIN_EXE_lind-cc")).with_file_name("");
+    let mut make = tools.configure(Command::new("make"), &dir);
+    make.env("PATH", support::path_with(&bin)?)
+        .env("SOURCES", upstream_dir()?)
+        .env("PROGRAMS", sources_dir());
+    make.env("CFLAGS", format!("-g {}", variant.level));
+    make.env("MODE", if variant.is_static { "-static" } else { "" });
+    run(make.arg("-j2").arg("-f").arg(sources_dir().join("Makefile")).arg(target))?;
+    Ok(dir)
+}
+
 impl Program {
     pub fn is_built_as(&self, variant: Variant) -> bool {
         (variant.is_static || !self.miscasts) && self.only.is_none_or(|only| only == variant)
@@ -95,11 +114,8 @@ impl Program {
 
     pub fn compare(&self, tools: &Tools, variant: Variant, work: &Path) -> Result<Row> {
         let no_casts = if self.miscasts { "--casts=adapt" } else { "--casts=trap" };
-        let dir = work.join(variant.level.trim_start_matches('-'));
-        std::fs::create_dir_all(&dir)?;
-        let upstream =
-            support::dependency("sources").context("the sources are missing; run scripts/bench")?;
-        let with_dwarf = self.build(tools, variant, &dir, &upstream)?;
+        let dir = make(tools, variant, work, self.name)?;
+        let with_dwarf = dir.join(self.name).with_extension("wasm");
         let file = |role: &str| dir.join(format!("{}-{role}.wasm", self.name));
         let (linked, ours, theirs, plain) = (file("linked"), file("ours"), file("peer"), file("plain"));
         let trapping = file("trapping");
@@ -148,7 +164,7 @@ impl Program {
         let [uninstrumented_run, run_without_casts, run @ ..] = self.time_runs(
             tools,
             [Some(&plain), trapping, Some(&ours), theirs],
-            &[upstream, sources_dir(), work.to_owned()],
+            &[upstream_dir()?, sources_dir(), work.to_owned()],
         )?;
         let figures = |side: usize, module: &Path| {
             anyhow::Ok(Figures {
@@ -169,18 +185,6 @@ impl Program {
             ours: figures(0, &ours)?,
             peer: theirs.map(|theirs| figures(1, theirs)).transpose()?,
         })
-    }
-
-    fn build(&self, tools: &Tools, variant: Variant, dir: &Path, upstream: &Path) -> Result<PathBuf> {
-        let bin = Path::new(env!("CARGO_BIN_EXE_lind-cc")).with_file_name("");
-        let mut make = tools.configure(Command::new("make"), dir);
-        make.env("PATH", support::path_with(&bin)?);
-        make.env("SOURCES", upstream)
-            .env("PROGRAMS", sources_dir())
-            .env("CFLAGS", format!("-g {}", variant.level));
-        make.env("MODE", if variant.is_static { "-static" } else { "" });
-        run(make.arg("-j2").arg("-f").arg(sources_dir().join("Makefile")).arg(self.name))?;
-        Ok(dir.join(self.name).with_extension("wasm"))
     }
 
     /// Also checks that every run prints the same.

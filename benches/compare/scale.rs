@@ -1,12 +1,13 @@
-//! How time and memory grow with the input, on generated modules.
+//! How time and memory grow with the input.
 
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use crate::measure::{peak_memory, race, run};
+use crate::programs::{self, Variant};
 use crate::report::time;
 use crate::support::Tools;
 
@@ -61,33 +62,6 @@ fn module(functions: &str) -> Result<Vec<u8>> {
     Ok(wat::parse_str(format!("(module {fields} {functions})"))?)
 }
 
-/// A module of `size` bytes. Parsing that much text would take gigabytes, so one body is repeated.
-fn huge_module(size: usize) -> Result<Vec<u8>> {
-    use wasmparser::Payload;
-    let small = module(&ordinary_function())?;
-    let (mut huge, mut code) = (wasm_encoder::Module::new(), wasm_encoder::CodeSection::new());
-    let count = size / small.len() * 26 / 25;
-    for payload in wasmparser::Parser::new(0).parse_all(&small) {
-        match payload? {
-            Payload::FunctionSection(types) => {
-                let (mut section, ty) =
-                    (wasm_encoder::FunctionSection::new(), types.into_iter().sum::<Result<u32, _>>()?);
-                (0..count).for_each(|_| _ = section.function(ty));
-                huge.section(&section);
-            }
-            Payload::CodeSectionStart { .. } => {}
-            Payload::CodeSectionEntry(body) => {
-                (0..count).for_each(|_| _ = code.raw(body.as_bytes()));
-                huge.section(&code);
-            }
-            other => other.as_section().into_iter().for_each(|(id, range)| {
-                _ = huge.section(&wasm_encoder::RawSection { id, data: &small[range] })
-            }),
-        }
-    }
-    Ok(huge.finish())
-}
-
 pub fn table(tools: &Tools, work: &Path) -> Result<String> {
     let lind_opt = |name: &str, input: Vec<u8>| {
         std::fs::write(work.join(name), input)?;
@@ -105,16 +79,37 @@ pub fn table(tools: &Tools, work: &Path) -> Result<String> {
             race(Duration::from_secs(1), [&mut || run(&mut small), &mut || run(&mut large)])?;
         writeln!(text, "| {what} | {count} | {} | {} ({:.1}x) |", time(small), time(large), large / small)?;
     }
-    let input = huge_module(150_000_000)?;
-    let size = input.len() as f64 / 1e6;
-    let mut huge = lind_opt("huge.wasm", input)?;
-    let ([seconds], peak) = (race(Duration::from_secs(1), [&mut || run(&mut huge)])?, peak_memory(&huge)?);
-    std::fs::remove_file(work.join("huge.wasm"))?;
-    writeln!(
-        text,
-        "\nA module of {size:.0} MB takes {} and {peak:.0} MB of memory ({:.1}x its size).",
-        time(seconds),
-        peak / size
-    )?;
+    Ok(text)
+}
+
+/// Links many copies of SQLite into modules of some 150 MB, and processes those. This needs Lind.
+pub fn huge_modules(tools: &Tools, work: &Path) -> Result<String> {
+    let dir = programs::make(tools, Variant { is_static: false, level: "-O2" }, work, "sqlite3.o")?;
+    let object = std::fs::read(dir.join("sqlite3.o"))?;
+    let prefixes: Vec<usize> = (0..object.len()).filter(|&at| object[at..].starts_with(b"sqlite3")).collect();
+    let mut text = String::from("| Module | Size | Time | Peak memory |\n|---|---|---|---|\n");
+    for (what, copies, flags) in [("with DWARF", 46, "-g"), ("without", 148, "-Wl,--strip-debug")] {
+        let scratch = tempfile::tempdir_in(work)?;
+        let mut link = tools.command("lind-cc", scratch.path());
+        link.args(["--lind-raw", "-shared", flags, "-o", "huge.wasm"]);
+        for copy in 0..copies {
+            // Each copy's symbols get a prefix of their own, of the same length.
+            let (name, mut renamed) = (format!("sql{copy:04}"), object.clone());
+            prefixes.iter().for_each(|&at| renamed[at..][..name.len()].copy_from_slice(name.as_bytes()));
+            std::fs::write(scratch.path().join(&name).with_extension("o"), renamed)?;
+            link.arg(name + ".o");
+        }
+        run(&mut link)?;
+        let size = std::fs::metadata(scratch.path().join("huge.wasm"))?.len() as f64 / 1e6;
+        let mut lind_opt = tools.command("lind-opt", scratch.path());
+        lind_opt.args(["--target=library", "huge.wasm", "-o", "/dev/null"]);
+        let start = Instant::now();
+        let (peak, seconds) = (peak_memory(&lind_opt)?, time(start.elapsed().as_secs_f64()));
+        writeln!(
+            text,
+            "| {copies} copies of SQLite, {what} | {size:.0} MB | {seconds} | {peak:.0} MB ({:.1}x) |",
+            peak / size
+        )?;
+    }
     Ok(text)
 }

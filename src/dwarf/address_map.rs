@@ -6,17 +6,39 @@
 
 use std::ops::Range;
 
-use crate::wasm::EncodedFunction;
+use crate::wasm::Moves;
 
 struct Function {
     /// In the input file.
     old: Range<u64>,
     /// In the new code section.
     new: Range<u32>,
-    /// See [`EncodedFunction`] for these three.
-    origins: Vec<(u32, u32)>,
-    calls: Vec<(u32, Range<u32>)>,
-    stack_changes: Vec<u32>,
+    moves: Box<Moves>,
+}
+
+impl Function {
+    /// The new address for a file offset that is not before the function.
+    #[inline]
+    fn translate(&self, offset: u64) -> u32 {
+        if offset >= self.old.end {
+            return self.new.end;
+        }
+        if offset == self.old.start {
+            return self.new.start;
+        }
+        let [_, next] = self.moves.origins.around(offset as u32);
+        // The closing `end` has no origin.
+        next.map_or(self.new.end - 1, |(_, position)| self.new.start + position)
+    }
+
+    /// The new places of the operators before and at `offset`, each if it is a call.
+    fn calls_around(&self, offset: u64) -> [Option<Range<u32>>; 2] {
+        let Moves { origins, calls, .. } = &*self.moves;
+        origins.around(offset as u32).map(|operator| {
+            let (_, call) = &calls[calls.binary_search_by_key(&operator?.0, |call| call.0).ok()?];
+            Some(self.new.start + call.start..self.new.start + call.end)
+        })
+    }
 }
 
 pub struct AddressMap {
@@ -32,28 +54,25 @@ impl AddressMap {
 
     /// Notes that the body at `old` in the input file is at `new` in the code section. Functions
     /// come in the order of the input; one that the passes added has an empty `old`.
-    pub fn add_function(&mut self, old: Range<usize>, new: Range<usize>, encoded: EncodedFunction) {
-        let EncodedFunction { origins, calls, stack_changes, .. } = encoded;
+    pub fn add_function(&mut self, old: Range<usize>, new: Range<usize>, moves: Box<Moves>) {
         if !old.is_empty() {
             let (old, new) = (old.start as u64..old.end as u64, new.start as u32..new.end as u32);
-            self.functions.push(Function { old, new, origins, calls, stack_changes });
+            self.functions.push(Function { old, new, moves });
         }
     }
 
     pub(super) fn cursor(&self) -> Cursor<'_> {
-        Cursor { map: self, function: None, index: 0 }
+        Cursor { map: self, function: None }
     }
 }
 
-/// Looks addresses up, fastest when each is a little after the one before.
+/// Looks addresses up, fastest when each is in the same function as the one before.
 ///
 /// Its methods return `None` for an address outside every function, such as the tombstone that
 /// the linker leaves for a discarded one.
 pub(super) struct Cursor<'m> {
     map: &'m AddressMap,
     function: Option<&'m Function>,
-    /// The first of the function's origins that is not before the latest address.
-    index: usize,
 }
 
 impl<'m> Cursor<'m> {
@@ -67,39 +86,15 @@ impl<'m> Cursor<'m> {
         if !self.function.is_some_and(|function| (function.old.start..=function.old.end).contains(&offset)) {
             let functions = &self.map.functions;
             self.function = functions[..functions.partition_point(|f| f.old.start <= offset)].last();
-            self.index = 0;
         }
         self.function
-    }
-
-    /// The new address for `offset`, in the function that the cursor is at.
-    #[inline]
-    fn translate(&mut self, function: &Function, offset: u64) -> u32 {
-        if offset >= function.old.end {
-            return function.new.end;
-        }
-        if offset == function.old.start {
-            return function.new.start;
-        }
-        let (origins, offset) = (&function.origins[..], offset as u32);
-        let (mut low, mut high) = (0, self.index);
-        if origins[..high].last().is_none_or(|origin| origin.0 < offset) {
-            let mut step = 1;
-            low = high;
-            while origins.get(high).is_some_and(|origin| origin.0 < offset) {
-                (low, high, step) = (high + 1, (high + step).min(origins.len()), step * 2);
-            }
-        }
-        self.index = low + origins[low..high].partition_point(|origin| origin.0 < offset);
-        // The closing `end` has no origin.
-        origins.get(self.index).map_or(function.new.end - 1, |origin| function.new.start + origin.1)
     }
 
     #[inline]
     pub fn address(&mut self, address: u64) -> Option<u32> {
         let offset = self.file_offset(address);
         let function = self.seek(offset).filter(|function| offset <= function.old.end)?;
-        Some(self.translate(function, offset))
+        Some(function.translate(offset))
     }
 
     /// Like [`Self::address`], but past a function's end it stays at that end. The linker gives
@@ -107,7 +102,7 @@ impl<'m> Cursor<'m> {
     #[inline]
     pub fn limit(&mut self, address: u64) -> Option<u32> {
         let offset = self.file_offset(address);
-        self.seek(offset).map(|function| self.translate(function, offset))
+        self.seek(offset).map(|function| function.translate(offset))
     }
 
     /// `None` also if nothing is left of the range.
@@ -119,25 +114,21 @@ impl<'m> Cursor<'m> {
     /// Where the call at `address` is now, without the code that was added around it.
     pub fn call(&mut self, address: u64) -> Option<u32> {
         let fallback = self.address(address)?;
-        Some(self.call_from(self.index).map_or(fallback, |call| call.start))
+        let [_, call] = self.function?.calls_around(self.file_offset(address));
+        Some(call.map_or(fallback, |call| call.start))
     }
 
     /// Where the call that returned to `address` returns now.
     pub fn return_address(&mut self, address: u64) -> Option<u32> {
         let fallback = self.address(address)?;
-        Some(self.call_from(self.index.wrapping_sub(1)).map_or(fallback, |call| call.end))
-    }
-
-    fn call_from(&self, index: usize) -> Option<Range<u32>> {
-        let Function { new, origins, calls, .. } = self.function?;
-        let (_, call) = &calls[calls.binary_search_by_key(&origins.get(index)?.0, |call| call.0).ok()?];
-        Some(new.start + call.start..new.start + call.end)
+        let [call, _] = self.function?.calls_around(self.file_offset(address));
+        Some(call.map_or(fallback, |call| call.end))
     }
 
     /// The first part of an input range, in which the operand stack is what it was.
     pub fn with_same_stack(&mut self, range: gimli::Range) -> Option<gimli::Range> {
         let offset = self.file_offset(range.begin);
-        let changes = &self.seek(offset)?.stack_changes;
+        let changes = &self.seek(offset)?.moves.stack_changes;
         let next = changes.get(changes.partition_point(|&change| u64::from(change) < offset));
         let end = next.map_or(range.end, |&change| range.end.min(u64::from(change) - self.map.code_start));
         Some(gimli::Range { end, ..range })

@@ -5,6 +5,7 @@ use std::ops::Range;
 use gimli::SectionId;
 
 use super::{Fault, Result, WORD, patch};
+use crate::wasm::Pieces;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -100,31 +101,32 @@ impl Lists {
     }
 
     /// Appends the lists to their section, and points the `entries` at them.
-    pub fn link(self, section: &mut Vec<u8>, entries: &mut [u8]) -> Result<()> {
+    pub fn link(self, section: &mut Pieces, entries: &mut [u8]) -> Result<()> {
         if self.table_attribute.is_some() && self.version < 5 {
             return Err(Fault::Unsupported("a base for lists before DWARF 5"));
         }
         if self.table_attribute.is_none() && !self.table.is_empty() {
             return Err(Fault::Inconsistent("a list has an index, but its unit has no table"));
         }
-        let start = section.len();
-        let has_header = self.version >= 5 && (self.table_attribute.is_some() || !self.bytes.is_empty());
-        if has_header {
+        if self.version >= 5 && (self.table_attribute.is_some() || !self.bytes.is_empty()) {
             let [version, address_size, segment_size] = [5, WORD as u8, 0];
-            section.extend_from_slice(&[0, 0, 0, 0, version, 0, address_size, segment_size]);
-            patch::push_word(section, self.table.len() as u32);
+            let mut header = vec![0, 0, 0, 0, version, 0, address_size, segment_size];
+            patch::push_word(&mut header, self.table.len() as u32);
             if let Some(position) = self.table_attribute {
-                patch::set_word(entries, position, section.len())?;
+                patch::set_word(entries, position, section.size() + header.len())?;
             }
             // An index that nothing uses gets the last terminator, which is an empty list.
             for list in self.table.iter().map(|list| list.unwrap_or(self.bytes.len() - 1)) {
-                patch::push_word(section, (self.table.len() * WORD + list) as u32);
+                patch::push_word(&mut header, (self.table.len() * WORD + list) as u32);
             }
+            let length = header.len() - WORD + self.bytes.len();
+            patch::set_word(&mut header, 0, length)?;
+            section.push(header);
         }
         for (position, list) in self.offsets {
-            patch::set_word(entries, position, section.len() + list)?;
+            patch::set_word(entries, position, section.size() + list)?;
         }
-        patch::append(section, self.bytes);
-        if has_header { patch::set_length(section, start) } else { Ok(()) }
+        section.push(self.bytes);
+        Ok(())
     }
 }

@@ -20,7 +20,7 @@ pub use sections::Task;
 
 use gimli::SectionId;
 
-use crate::wasm::{Module, Numbering, custom};
+use crate::wasm::{Module, Numbering, Pieces, custom};
 use sections::Piece;
 
 type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
@@ -63,7 +63,8 @@ struct Context<'c> {
     size: usize,
 }
 
-/// Rewrites the module's debug sections. `run_all` runs tasks, and keeps their results in order.
+/// Takes the debug sections that change out of the module, and returns their new contents by name.
+/// `run_all` runs tasks, and keeps their results in order.
 ///
 /// On a fault the module is left without debug sections.
 pub fn rewrite(
@@ -71,7 +72,7 @@ pub fn rewrite(
     numbering: &Numbering,
     addresses: &AddressMap,
     run_all: impl FnOnce(Vec<Task>) -> Result<Vec<Piece>>,
-) -> Result<()> {
+) -> Result<Vec<(&'static str, Pieces)>> {
     let old: Vec<_> = module.customs.extract_if(.., |custom| custom::is_dwarf(custom.name)).collect();
     let load = |id: SectionId| {
         let mut found = old.iter().filter(|custom| custom.name == id.name());
@@ -85,8 +86,5 @@ pub fn rewrite(
     let new = sections::rewrite(&context, run_all)?;
 
     module.customs.extend(old.into_iter().filter(|custom| STILL_TRUE.contains(&custom.name)));
-    for (id, data) in new.into_iter().filter(|(_, data)| !data.is_empty()) {
-        module.set_custom(id.name(), data);
-    }
-    Ok(())
+    Ok(new.into_iter().filter(|(_, data)| data.size() > 0).map(|(id, data)| (id.name(), data)).collect())
 }

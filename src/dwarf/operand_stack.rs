@@ -37,6 +37,7 @@ impl StackHeights {
             }
             group.iter().for_each(|instr| stack.step(module, body, &instr.op));
         }
+        changes.shrink_to_fit();
         changes
     }
 }

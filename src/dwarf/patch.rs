@@ -16,14 +16,6 @@ pub fn push_unsigned(bytes: &mut Vec<u8>, value: u64) {
     }
 }
 
-/// Appends without copying if it can: one unit is often nearly all of a section.
-pub fn append(section: &mut Vec<u8>, bytes: Vec<u8>) {
-    match section.is_empty() {
-        true => *section = bytes,
-        false => section.extend_from_slice(&bytes),
-    }
-}
-
 /// Overwrites an address or a section offset.
 pub fn set_word(bytes: &mut [u8], position: usize, value: usize) -> Result<()> {
     let field = bytes.get_mut(position..).and_then(|rest| rest.get_mut(..WORD));

@@ -6,6 +6,7 @@ use gimli::{Reader as _, Section, SectionId, UnitHeader};
 
 use super::entries::{self, Links};
 use super::{Context, Fault, Reader, Result, WORD, lines, patch};
+use crate::wasm::Pieces;
 
 /// The rewriting of one line program or one unit.
 pub struct Task<'t>(&'t Context<'t>, Subject<'t>);
@@ -35,7 +36,7 @@ impl Task<'_> {
 pub(super) fn rewrite(
     context: &Context,
     run_all: impl FnOnce(Vec<Task>) -> Result<Vec<Piece>>,
-) -> Result<BTreeMap<SectionId, Vec<u8>>> {
+) -> Result<BTreeMap<SectionId, Pieces>> {
     let dwarf = &context.dwarf;
     let mut new = Sections {
         info: dwarf.debug_info.reader().to_vec(),
@@ -52,18 +53,18 @@ pub(super) fn rewrite(
     for piece in run_all(subjects.into_iter().map(|subject| Task(context, subject)).collect())? {
         match piece {
             Piece::LineProgram { old_offset, bytes } => {
-                new.line_offsets.insert(old_offset, new.lines.len());
-                patch::append(&mut new.lines, bytes);
+                new.line_offsets.insert(old_offset, new.lines.size());
+                new.lines.push(bytes);
             }
             Piece::Unit(links) => new.link(*links, *dwarf.debug_macro.reader())?,
         }
     }
     let Sections { info, types, addresses, macros, lines, mut lists, .. } = new;
     lists.extend([
-        (SectionId::DebugInfo, info),
-        (SectionId::DebugTypes, types),
-        (SectionId::DebugAddr, addresses),
-        (SectionId::DebugMacro, macros),
+        (SectionId::DebugInfo, info.into()),
+        (SectionId::DebugTypes, types.into()),
+        (SectionId::DebugAddr, addresses.into()),
+        (SectionId::DebugMacro, macros.into()),
         (SectionId::DebugLine, lines),
     ]);
     Ok(lists)
@@ -99,8 +100,8 @@ struct Sections {
     types: Vec<u8>,
     addresses: Vec<u8>,
     macros: Vec<u8>,
-    lines: Vec<u8>,
-    lists: BTreeMap<SectionId, Vec<u8>>,
+    lines: Pieces,
+    lists: BTreeMap<SectionId, Pieces>,
     /// The new offset of each line program, by its old one.
     line_offsets: BTreeMap<usize, usize>,
 }

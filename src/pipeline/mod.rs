@@ -60,6 +60,8 @@ pub fn process<'a>(
     let passes = Passes::prepare(&mut module, &mut graph, options, |module, graph| {
         summarize(&workers, module, graph)
     })?;
+    // With many small functions, it is a large part of the memory.
+    drop(graph);
     let numbering = Numbering::new(&module);
     report.timings.end_phase("analyse");
 
@@ -71,9 +73,11 @@ pub fn process<'a>(
         let transform = || {
             let mut body = wasm::decode(&module, function)?;
             let heights = has_dwarf.then(|| StackHeights::before_passes(&module, &body));
-            let warning = passes.run(&module, &graph, function, &mut body)?;
+            let warning = passes.run(&module, function, &mut body)?;
             let mut code = wasm::encode(&module, &numbering, &body, has_dwarf)?;
-            code.stack_changes = heights.map(|heights| heights.changes(&module, &body)).unwrap_or_default();
+            if let Some((moves, heights)) = code.moves.as_mut().zip(heights) {
+                moves.stack_changes = heights.changes(&module, &body);
+            }
             Ok((code, warning))
         };
         match module.functions[function as usize].source {
@@ -83,27 +87,28 @@ pub fn process<'a>(
             _ => Ok(Default::default()),
         }
     })?;
-    let mut encoded = Vec::with_capacity(results.len());
-    for (function, (code, warning)) in (0..).zip(results) {
+    for (function, (_, warning)) in (0..).zip(&results) {
         report
             .warnings
             .extend(warning.map(|warning| format!("in function `{}`: {warning}", module.describe(function))));
-        encoded.push(code);
     }
+    let mut encoded: Vec<_> = results.into_iter().map(|(code, _)| code).collect();
     encode_helpers(&module, &numbering, &mut encoded)?;
     report.timings.end_phase("transform and encode");
 
     let (code, addresses) = lay_out(&mut module, &numbering, encoded, report)?;
+    let mut debug_sections = Vec::new();
     if has_dwarf {
-        let outcome =
-            dwarf::rewrite(&mut module, &numbering, &addresses, |tasks| workers.map(tasks, Task::run));
-        report.warnings.extend(outcome.err().map(|fault| format!("debug information was dropped: {fault}")));
+        match dwarf::rewrite(&mut module, &numbering, &addresses, |tasks| workers.map(tasks, Task::run)) {
+            Ok(sections) => debug_sections = sections,
+            Err(fault) => report.warnings.push(format!("debug information was dropped: {fault}")),
+        }
         report.timings.end_phase("rewrite debug information");
     }
     if options.strip == Strip::All {
         module.forget_names();
     }
-    let output = wasm::write(module, &numbering, code)?;
+    let output = wasm::write(module, &numbering, code, debug_sections)?;
     report.timings.end_phase("assemble");
     if options.verify {
         let verdict = wasmparser::Validator::new_with_features(wasm::FEATURES).validate_all(&output.to_vec());
@@ -185,7 +190,9 @@ fn lay_out(
             _ => 0..0,
         };
         sizes.push((function, old.len(), new.len()));
-        addresses.add_function(old, new, body);
+        if let Some(moves) = body.moves {
+            addresses.add_function(old, new, moves);
+        }
     }
     report.record_sizes(sizes, |function| module.describe(function));
     Ok((code, addresses))

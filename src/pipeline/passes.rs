@@ -3,7 +3,7 @@
 use fixedbitset::FixedBitSet;
 
 use super::{Casts, Exceptions, Options};
-use crate::analysis::CallGraph;
+use crate::analysis::{CallGraph, Summary};
 use crate::error::{Result, refuse};
 use crate::lind;
 use crate::passes::asyncify::{Asyncify, Checks};
@@ -139,14 +139,8 @@ impl Passes {
     }
 
     /// Transforms one function, and returns a warning about it if there is one.
-    pub fn run(
-        &self,
-        module: &Module,
-        graph: &CallGraph,
-        function: u32,
-        body: &mut Body,
-    ) -> Result<Option<&'static str>> {
-        let summary = &graph[function];
+    pub fn run(&self, module: &Module, function: u32, body: &mut Body) -> Result<Option<&'static str>> {
+        let summary = &Summary::of(module, body);
         let mut leftover = None;
         if let Some(tag) = self.cpp_tag.filter(|_| summary.catches_all) {
             bypass::run(body, tag);

@@ -6,7 +6,7 @@ use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{Encode, InstructionSink};
 
 use super::{
-    BlockType, Body, Callee, Catch, FuncType, FunctionSource, Label, Module, Numbering, Op, ValType,
+    BlockType, Body, Callee, Catch, FuncType, FunctionSource, Label, Module, Numbering, Op, Origins, ValType,
 };
 use crate::error::{Result, refuse};
 
@@ -21,13 +21,32 @@ pub struct EncodedFunction {
     /// Block types that the module lacked, each with the position of the gap left for its
     /// index. Functions are encoded in parallel, so indices are handed out afterwards.
     missing_types: Vec<(usize, FuncType)>,
-    /// For debug information: (input file offset, position in `bytes`), both increasing.
-    pub origins: Vec<(u32, u32)>,
-    /// For debug information: the file offset of each call of the input, and its place in `bytes`.
+    /// Only if the module has debug information.
+    pub moves: Option<Box<Moves>>,
+}
+
+/// What became of a function's input operators, each of which goes by its file offset.
+#[derive(Default)]
+pub struct Moves {
+    pub origins: Origins,
+    /// Each call, and its place in the encoded function.
     pub calls: Vec<(u32, Range<u32>)>,
-    /// For debug information: the file offsets at which the operand stack is not the input's.
-    /// The pipeline fills this in.
+    /// Where the operand stack is not the input's. The pipeline fills this in.
     pub stack_changes: Vec<u32>,
+}
+
+impl Moves {
+    /// Notes a call just written. Of those for one origin, the input's own is the last that does
+    /// not go to a helper.
+    fn add_call(&mut self, module: &Module, origin: u32, callee: Callee, place: Range<u32>) {
+        if let Callee::Direct(function) = callee
+            && let FunctionSource::Helper(_) = module.functions[function as usize].source
+        {
+            return;
+        }
+        self.calls.pop_if(|call| call.0 == origin);
+        self.calls.push((origin, place));
+    }
 }
 
 /// The width of a gap for a type index. Two bytes hold indices below 8,192.
@@ -64,7 +83,7 @@ pub fn encode(
     module: &Module,
     numbering: &Numbering,
     body: &Body,
-    track_origins: bool,
+    track_moves: bool,
 ) -> Result<EncodedFunction> {
     if body.locals.len() > MAX_LOCALS {
         refuse!("it would have {} locals, and engines allow {MAX_LOCALS}", body.locals.len());
@@ -79,17 +98,17 @@ pub fn encode(
     };
     encoder.out.bytes.reserve(body.instrs.len() * 5 / 2);
     encoder.locals()?;
-    encoder.out.origins.reserve_exact(if track_origins { body.instrs.len() } else { 0 });
-    let mut last_origin = 0;
+    let (mut moves, mut last_origin) = (track_moves.then(Box::<Moves>::default), 0);
     for instr in &body.instrs {
         let start = encoder.out.bytes.len() as u32;
-        if track_origins && instr.origin > last_origin {
-            last_origin = instr.origin;
-            encoder.out.origins.push((instr.origin, start));
-        }
         encoder.op(instr.op)?;
-        if track_origins && let Op::Call(callee) | Op::TailCall(callee) = instr.op {
-            encoder.track_call(instr.origin, callee, start);
+        let Some(moves) = &mut moves else { continue };
+        if instr.origin > last_origin {
+            last_origin = instr.origin;
+            moves.origins.push(instr.origin, start);
+        }
+        if let Op::Call(callee) | Op::TailCall(callee) = instr.op {
+            moves.add_call(module, instr.origin, callee, start..encoder.out.bytes.len() as u32);
         }
     }
     encoder.sink().end();
@@ -99,8 +118,11 @@ pub fn encode(
     }
     // Shrinking in place would leave a gap beside each body that the next one does not fit.
     out.bytes = out.bytes.as_slice().to_vec();
-    out.origins.shrink_to_fit();
-    Ok(out)
+    if let Some(moves) = &mut moves {
+        moves.origins.shrink_to_fit();
+        moves.calls.shrink_to_fit();
+    }
+    Ok(EncodedFunction { moves, ..out })
 }
 
 struct Encoder<'e, 'a> {
@@ -126,18 +148,6 @@ impl Encoder<'_, '_> {
             RoundtripReencoder.val_type(run[0])?.encode(&mut self.out.bytes);
         }
         Ok(())
-    }
-
-    /// Notes the call just written. Of those for one origin, the input's own is the last that
-    /// does not go to a helper.
-    fn track_call(&mut self, origin: u32, callee: Callee, start: u32) {
-        if let Callee::Direct(function) = callee
-            && let FunctionSource::Helper(_) = self.module.functions[function as usize].source
-        {
-            return;
-        }
-        self.out.calls.pop_if(|call| call.0 == origin);
-        self.out.calls.push((origin, start..self.out.bytes.len() as u32));
     }
 
     /// An opcode and one index. Nearly every index is a single byte.

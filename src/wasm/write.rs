@@ -45,8 +45,8 @@ impl<'a> Output<'a> {
         self.chunks.extend(chunks);
     }
 
-    fn custom(&mut self, name: &str, data: Cow<'a, [u8]>) {
-        self.section_of_chunks(SectionId::Custom, vec![encoded(name).into(), data]);
+    fn custom(&mut self, name: &str, data: impl IntoIterator<Item = Cow<'a, [u8]>>) {
+        self.section_of_chunks(SectionId::Custom, [encoded(name).into()].into_iter().chain(data).collect());
     }
 }
 
@@ -56,34 +56,59 @@ fn encoded(value: &(impl Encode + ?Sized)) -> Vec<u8> {
     bytes
 }
 
-/// The contents of the code section, laid out as bodies are added in their final order.
-pub struct CodeSection {
+/// The contents of a large section. Joining them would take their room a second time.
+#[derive(Default)]
+pub struct Pieces {
     chunks: Vec<Cow<'static, [u8]>>,
     size: usize,
 }
 
+impl Pieces {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn push(&mut self, bytes: Vec<u8>) {
+        self.size += bytes.len();
+        self.chunks.push(bytes.into());
+    }
+}
+
+impl From<Vec<u8>> for Pieces {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len(), chunks: vec![bytes.into()] }
+    }
+}
+
+/// The contents of the code section, laid out as bodies are added in their final order.
+pub struct CodeSection(Pieces);
+
 impl CodeSection {
     pub fn new(function_count: usize) -> Self {
-        let count = encoded(&function_count);
-        Self { size: count.len(), chunks: vec![count.into()] }
+        Self(encoded(&function_count).into())
     }
 
     /// Adds a body, and returns the range that it takes within the section.
     pub fn add(&mut self, body: Vec<u8>) -> std::ops::Range<usize> {
-        let prefix = encoded(&body.len());
-        let start = self.size + prefix.len();
-        self.size = start + body.len();
-        self.chunks.extend([prefix.into(), body.into()]);
-        start..self.size
+        self.0.push(encoded(&body.len()));
+        let start = self.0.size;
+        self.0.push(body);
+        start..self.0.size
     }
 }
 
-pub fn write<'a>(mut module: Module<'a>, mut numbering: &Numbering, code: CodeSection) -> Result<Output<'a>> {
+/// `dwarf` has the debug sections that were written anew, by name.
+pub fn write<'a>(
+    mut module: Module<'a>,
+    mut numbering: &Numbering,
+    CodeSection(code): CodeSection,
+    dwarf: Vec<(&str, Pieces)>,
+) -> Result<Output<'a>> {
     let mut out = Output::default();
     out.chunks.push(wasm_encoder::Module::HEADER.to_vec().into());
     // Loaders look for this one at the very start.
     for dylink in module.customs.extract_if(.., |custom| custom.name == custom::DYLINK) {
-        out.custom(dylink.name, dylink.data);
+        out.custom(dylink.name, [dylink.data]);
     }
     macro_rules! unless_empty {
         ($($section:expr),*) => {$(
@@ -120,12 +145,13 @@ pub fn write<'a>(mut module: Module<'a>, mut numbering: &Numbering, code: CodeSe
     // LLVM's tools insist on the order: debug information, names, then the rest.
     let names = module.write_names(numbering).as_custom().data.into_owned();
     for debug in module.customs.extract_if(.., |custom| custom::is_dwarf(custom.name)) {
-        out.custom(debug.name, debug.data);
+        out.custom(debug.name, [debug.data]);
     }
+    dwarf.into_iter().for_each(|(name, pieces)| out.custom(name, pieces.chunks));
     if !names.is_empty() {
-        out.custom("name", names.into());
+        out.custom("name", [names.into()]);
     }
-    module.customs.into_iter().for_each(|custom| out.custom(custom.name, custom.data));
+    module.customs.into_iter().for_each(|custom| out.custom(custom.name, [custom.data]));
     Ok(out)
 }
 
