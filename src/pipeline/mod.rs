@@ -184,7 +184,7 @@ fn lay_out(
     for function in defined {
         let mut body = std::mem::take(&mut encoded[function as usize]);
         body.resolve_types(module)?;
-        let new = code.add(std::mem::take(&mut body.bytes));
+        let new = code.add(&mut body);
         let old = match &module.functions[function as usize].source {
             FunctionSource::Input(input, _) => input.range(),
             _ => 0..0,

@@ -16,8 +16,9 @@ const MAX_FUNCTION_SIZE: usize = 7_654_321;
 
 #[derive(Default)]
 pub struct EncodedFunction {
-    /// Locals and operators, without the size that precedes them.
-    pub bytes: Vec<u8>,
+    /// The size, the locals and the operators. Positions count from the locals.
+    pub(super) bytes: Box<[u8]>,
+    pub(super) size: usize,
     /// Block types that the module lacked, each with the position of the gap left for its
     /// index. Functions are encoded in parallel, so indices are handed out afterwards.
     missing_types: Vec<(usize, FuncType)>,
@@ -55,22 +56,29 @@ fn gap_width(module: &Module) -> usize {
 }
 
 impl EncodedFunction {
+    /// Shrinking `body` in place would leave a gap beside it that the next one does not fit.
+    fn new(body: &[u8]) -> Self {
+        let mut size = Vec::new();
+        body.len().encode(&mut size);
+        Self { bytes: [&size, body].concat().into(), size: body.len(), ..Self::default() }
+    }
+
     /// A body for a function that is never called.
     pub fn stub() -> Self {
         let mut bytes = vec![0];
         InstructionSink::new(&mut bytes).unreachable().end();
-        Self { bytes, ..Self::default() }
+        Self::new(&bytes)
     }
 
     /// Adds the types that this function needs to the module, and fills in their indices.
     pub fn resolve_types(&mut self, module: &mut Module) -> Result<()> {
-        let width = gap_width(module);
+        let (width, start) = (gap_width(module), self.bytes.len() - self.size);
         for (position, ty) in std::mem::take(&mut self.missing_types) {
             let index = module.intern(ty);
             if index >> (7 * width - 1) != 0 {
                 refuse!("the module needs too many block types");
             }
-            for (place, byte) in self.bytes[position..position + width].iter_mut().enumerate() {
+            for (place, byte) in self.bytes[start + position..][..width].iter_mut().enumerate() {
                 let more = if place + 1 < width { 0x80 } else { 0 };
                 *byte = (index >> (7 * place)) as u8 & 0x7f | more;
             }
@@ -92,15 +100,15 @@ pub fn encode(
         module,
         numbering,
         body,
-        out: EncodedFunction::default(),
+        bytes: Vec::with_capacity(body.instrs.len() * 5 / 2),
+        missing_types: Vec::new(),
         heights: vec![0; body.labels.len()],
         height: 0,
     };
-    encoder.out.bytes.reserve(body.instrs.len() * 5 / 2);
     encoder.locals()?;
     let (mut moves, mut last_origin) = (track_moves.then(Box::<Moves>::default), 0);
     for instr in &body.instrs {
-        let start = encoder.out.bytes.len() as u32;
+        let start = encoder.bytes.len() as u32;
         encoder.op(instr.op)?;
         let Some(moves) = &mut moves else { continue };
         if instr.origin > last_origin {
@@ -108,28 +116,27 @@ pub fn encode(
             moves.origins.push(instr.origin, start);
         }
         if let Op::Call(callee) | Op::TailCall(callee) = instr.op {
-            moves.add_call(module, instr.origin, callee, start..encoder.out.bytes.len() as u32);
+            moves.add_call(module, instr.origin, callee, start..encoder.bytes.len() as u32);
         }
     }
     encoder.sink().end();
-    let mut out = encoder.out;
-    if out.bytes.len() > MAX_FUNCTION_SIZE {
-        refuse!("it would take {} bytes, and engines allow {MAX_FUNCTION_SIZE}", out.bytes.len());
+    let Encoder { bytes, missing_types, .. } = encoder;
+    if bytes.len() > MAX_FUNCTION_SIZE {
+        refuse!("it would take {} bytes, and engines allow {MAX_FUNCTION_SIZE}", bytes.len());
     }
-    // Shrinking in place would leave a gap beside each body that the next one does not fit.
-    out.bytes = out.bytes.as_slice().to_vec();
     if let Some(moves) = &mut moves {
         moves.origins.shrink_to_fit();
         moves.calls.shrink_to_fit();
     }
-    Ok(EncodedFunction { moves, ..out })
+    Ok(EncodedFunction { missing_types, moves, ..EncodedFunction::new(&bytes) })
 }
 
 struct Encoder<'e, 'a> {
     module: &'e Module<'a>,
     numbering: &'e Numbering,
     body: &'e Body,
-    out: EncodedFunction,
+    bytes: Vec<u8>,
+    missing_types: Vec<(usize, FuncType)>,
     /// The nesting height at which each open label began.
     heights: Vec<u32>,
     height: u32,
@@ -137,15 +144,15 @@ struct Encoder<'e, 'a> {
 
 impl Encoder<'_, '_> {
     fn sink(&mut self) -> InstructionSink<'_> {
-        InstructionSink::new(&mut self.out.bytes)
+        InstructionSink::new(&mut self.bytes)
     }
 
     fn locals(&mut self) -> Result<()> {
         let declared = &self.body.locals[self.body.param_count as usize..];
-        declared.chunk_by(PartialEq::eq).count().encode(&mut self.out.bytes);
+        declared.chunk_by(PartialEq::eq).count().encode(&mut self.bytes);
         for run in declared.chunk_by(PartialEq::eq) {
-            run.len().encode(&mut self.out.bytes);
-            RoundtripReencoder.val_type(run[0])?.encode(&mut self.out.bytes);
+            run.len().encode(&mut self.bytes);
+            RoundtripReencoder.val_type(run[0])?.encode(&mut self.bytes);
         }
         Ok(())
     }
@@ -154,10 +161,10 @@ impl Encoder<'_, '_> {
     #[inline(always)]
     fn indexed(&mut self, opcode: u8, index: u32) {
         if index < 0x80 {
-            self.out.bytes.extend_from_slice(&[opcode, index as u8]);
+            self.bytes.extend_from_slice(&[opcode, index as u8]);
         } else {
-            self.out.bytes.push(opcode);
-            index.encode(&mut self.out.bytes);
+            self.bytes.push(opcode);
+            index.encode(&mut self.bytes);
         }
     }
 
@@ -177,7 +184,7 @@ impl Encoder<'_, '_> {
                 let catches = &self.body.catch_lists[list as usize];
                 let catches: Vec<_> = catches.iter().map(|&catch| self.catch(catch)).collect();
                 self.begin(0x1f, label)?;
-                catches.encode(&mut self.out.bytes);
+                catches.encode(&mut self.bytes);
             }
             Op::Else => _ = self.sink().else_(),
             Op::Catch(tag) => _ = self.sink().catch(tags.at(tag)),
@@ -197,7 +204,7 @@ impl Encoder<'_, '_> {
                 let targets = &self.body.branch_tables[table as usize];
                 self.indexed(0x0e, targets.len() as u32 - 1);
                 for &label in targets {
-                    self.depth(label).encode(&mut self.out.bytes);
+                    self.depth(label).encode(&mut self.bytes);
                 }
             }
             Op::Return => _ = self.sink().return_(),
@@ -218,22 +225,22 @@ impl Encoder<'_, '_> {
             Op::I32Const(value @ 0..0x40) => self.indexed(0x41, value.cast_unsigned()),
             Op::I32Const(value) => _ = self.sink().i32_const(value),
             Op::Zero(ty) => self.zero(ty)?,
-            Op::Simple { opcode, .. } => self.out.bytes.push(opcode),
+            Op::Simple { opcode, .. } => self.bytes.push(opcode),
             Op::Indexed { opcode, index, .. } => self.indexed(opcode, index),
             Op::Memory { opcode, align, offset, effect } => {
-                self.out.bytes.push(opcode);
+                self.bytes.push(opcode);
                 if opcode == Op::SIMD_PREFIX {
-                    self.out.bytes.push(if effect.push.is_some() { 0x00 } else { 0x0b });
+                    self.bytes.push(if effect.push.is_some() { 0x00 } else { 0x0b });
                 }
                 self.indexed(align, offset);
             }
             Op::Atomic { opcode, align, offset, .. } => {
-                self.out.bytes.extend([Op::ATOMIC_PREFIX, opcode]);
+                self.bytes.extend([Op::ATOMIC_PREFIX, opcode]);
                 self.indexed(align, offset);
             }
             Op::Verbatim { start, len, .. } => {
                 let bytes = &self.module.bytes[start as usize..][..usize::from(len)];
-                self.out.bytes.extend_from_slice(bytes);
+                self.bytes.extend_from_slice(bytes);
             }
             Op::Nop => {}
             Op::SignalCheck => unreachable!("the pipeline lowers every signal check"),
@@ -242,7 +249,7 @@ impl Encoder<'_, '_> {
     }
 
     fn begin(&mut self, opcode: u8, label: Label) -> Result<()> {
-        let bytes = &mut self.out.bytes;
+        let bytes = &mut self.bytes;
         bytes.push(opcode);
         match &self.body.labels[label] {
             BlockType::Empty => wasm_encoder::BlockType::Empty.encode(bytes),
@@ -250,7 +257,7 @@ impl Encoder<'_, '_> {
             BlockType::Func(ty) => match self.module.type_indices.get(&**ty) {
                 Some(&index) => wasm_encoder::BlockType::FunctionType(index).encode(bytes),
                 None => {
-                    self.out.missing_types.push((bytes.len(), (**ty).clone()));
+                    self.missing_types.push((bytes.len(), (**ty).clone()));
                     bytes.resize(bytes.len() + gap_width(self.module), 0);
                 }
             },
@@ -275,7 +282,7 @@ impl Encoder<'_, '_> {
             Callee::Direct(function) => self.indexed(direct, self.numbering.use_function(function)),
             Callee::Indirect { ty, table } => {
                 self.indexed(indirect, ty);
-                self.out.bytes.push(table);
+                self.bytes.push(table);
             }
             Callee::Ref { ty } => self.indexed(by_ref, ty),
         }

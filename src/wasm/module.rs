@@ -23,7 +23,6 @@ pub struct ImportName<'a> {
 pub struct Function<'a> {
     pub ty: u32,
     pub name: Option<Cow<'a, str>>,
-    pub local_names: Option<NameMap<'a>>,
     pub source: FunctionSource<'a>,
 }
 
@@ -135,6 +134,8 @@ pub struct Module<'a> {
     pub code_start: usize,
     /// Every custom section but `name`.
     pub customs: Vec<Custom<'a>>,
+    /// By function.
+    pub(super) local_names: FxHashMap<u32, NameMap<'a>>,
     /// The subsections of `name` whose indices never change.
     pub(super) other_names: Vec<(u8, &'a [u8])>,
 }
@@ -275,7 +276,7 @@ impl<'a> Module<'a> {
         build(self, &mut body, &mut code);
         body.instrs = code.instrs;
         let source = source(Box::new(body));
-        self.functions.push(Function { ty, name: Some(name.into()), local_names: None, source });
+        self.functions.push(Function { ty, name: Some(name.into()), source });
         self.functions.len() as u32 - 1
     }
 
@@ -285,7 +286,7 @@ impl<'a> Module<'a> {
             let ty = self.intern_signature(params, &[]);
             let source = FunctionSource::Import(name);
             let name = Some(name.field.into());
-            self.functions.push(Function { ty, name, local_names: None, source });
+            self.functions.push(Function { ty, name, source });
             self.functions.len() as u32 - 1
         })
     }

@@ -29,8 +29,8 @@ impl<'a> Module<'a> {
                 LOCALS => {
                     for naming in wasmparser::IndirectNameMap::new(reader)? {
                         let IndirectNaming { index, names } = naming?;
-                        if let Some(function) = self.functions.get_mut(index as usize) {
-                            function.local_names = Some(names);
+                        if (index as usize) < self.functions.len() {
+                            self.local_names.insert(index, names);
                         }
                     }
                 }
@@ -44,7 +44,8 @@ impl<'a> Module<'a> {
 
     /// Drops every name but the module's own.
     pub fn forget_names(&mut self) {
-        self.functions.iter_mut().for_each(|function| (function.name, function.local_names) = (None, None));
+        self.functions.iter_mut().for_each(|function| function.name = None);
+        self.local_names.clear();
         self.globals.iter_mut().for_each(|global| global.name = None);
         self.tags.iter_mut().for_each(|tag| tag.name = None);
         self.other_names.clear();
@@ -59,7 +60,7 @@ impl<'a> Module<'a> {
         if let Some(map) = write_map(functions, |index| &self.functions[index].name) {
             section.functions(&map);
         }
-        if self.functions.iter().any(|function| function.local_names.is_some()) {
+        if !self.local_names.is_empty() {
             section.locals(&self.write_local_names(functions));
         }
         let copy = |section: &mut NameSection, ids: std::ops::Range<u8>| {
@@ -79,8 +80,8 @@ impl<'a> Module<'a> {
 
     fn write_local_names(&self, order: &[u32]) -> IndirectNameMap {
         let mut all = IndirectNameMap::new();
-        for (new, &old) in (0..).zip(order) {
-            if let Some(names) = self.functions[old as usize].local_names.clone() {
+        for (new, old) in (0..).zip(order) {
+            if let Some(names) = self.local_names.get(old).cloned() {
                 let mut map = NameMap::new();
                 names.into_iter().map_while(Result::ok).for_each(|local| map.append(local.index, local.name));
                 all.append(new, &map);

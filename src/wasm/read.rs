@@ -46,7 +46,7 @@ impl<'a> Module<'a> {
             if let ValidPayload::Func(validation, body) = validator.payload(&payload)? {
                 let ty = validation.ty;
                 let source = FunctionSource::Input(body, validation);
-                module.functions.push(Function { ty, name: None, local_names: None, source });
+                module.functions.push(Function { ty, name: None, source });
             }
             match payload {
                 Payload::CustomSection(section) if section.name() == "name" => {
@@ -153,7 +153,7 @@ impl<'a> Module<'a> {
         match ty {
             TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
                 let source = FunctionSource::Import(name);
-                self.functions.push(Function { ty, name: None, local_names: None, source });
+                self.functions.push(Function { ty, name: None, source });
             }
             TypeRef::Table(ty) => self.tables.push(Table { ty, import, init: None }),
             TypeRef::Memory(ty) => self.memories.push(Memory { ty, import }),

@@ -11,7 +11,9 @@ use wasm_encoder::{
 };
 use wasmparser::DataKind;
 
-use super::{Data, FunctionSource, GlobalSource, Module, Numbering, Offset, ValType, custom};
+use super::{
+    Data, EncodedFunction, FunctionSource, GlobalSource, Module, Numbering, Offset, ValType, custom,
+};
 use crate::error::Result;
 
 /// A finished module, which may borrow from the input.
@@ -88,12 +90,10 @@ impl CodeSection {
         Self(encoded(&function_count).into())
     }
 
-    /// Adds a body, and returns the range that it takes within the section.
-    pub fn add(&mut self, body: Vec<u8>) -> std::ops::Range<usize> {
-        self.0.push(encoded(&body.len()));
-        let start = self.0.size;
-        self.0.push(body);
-        start..self.0.size
+    /// Takes a function's bytes, and returns the range of its locals and operators in the section.
+    pub fn add(&mut self, function: &mut EncodedFunction) -> std::ops::Range<usize> {
+        self.0.push(std::mem::take(&mut function.bytes).into());
+        self.0.size - function.size..self.0.size
     }
 }
 

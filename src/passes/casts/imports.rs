@@ -16,7 +16,7 @@ pub fn adapt_imports(module: &mut Module, real_types: &HashMap<String, FuncType>
         let Some(real_type) = real_types.get(import.field) else { continue };
         let (ty, real) = (module.intern(real_type.clone()), module.functions.len() as u32);
         let source = FunctionSource::Import(import);
-        module.functions.push(Function { ty, name: Some(import.field.into()), local_names: None, source });
+        module.functions.push(Function { ty, name: Some(import.field.into()), source });
 
         let (name, ty) =
             (format!("signature_mismatch:{}", import.field), module.functions[declared as usize].ty);
