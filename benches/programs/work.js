@@ -4,7 +4,7 @@ function ackermann(m, n) {
 }
 
 var total = 0, counts = {}, words = [];
-for (var round = 0; round < 60; round++) total += ackermann(2, 40);
+for (var round = 0; round < 1000; round++) total += ackermann(2, 9);
 for (var i = 0; i < 60000; i++) {
   var word = ("w" + (i * 7919) % 5003).replace(/([0-4])(\d)/, "$2$1");
   counts[word] = (counts[word] || 0) + 1;
