@@ -151,7 +151,11 @@ fn summarize(workers: &Workers, module: &Module, graph: &mut CallGraph) -> Resul
                 .map_err(|cause| module.blame(function, cause)),
             _ => Ok(Summary::default()),
         })?;
-    graph.summaries.extend(summaries);
+    // The first batch is nearly all of them. A copy of it would stay in the allocator's hands.
+    match graph.summaries.is_empty() {
+        true => graph.summaries = summaries,
+        false => graph.summaries.extend(summaries),
+    }
     Ok(())
 }
 
