@@ -54,6 +54,7 @@ fn main() -> Result<()> {
         tables.push(report::programs(&rows)?);
     }
     if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("commands")) {
+        tables.push("### Commands, operations and scale\n".into());
         tables.push(report::comparisons(&commands::compare(&tools, root, &work)?));
     }
     if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("operations")) {

@@ -60,7 +60,7 @@ pub fn programs(rows: &[Row]) -> Result<String> {
             writeln!(text, "Run time against a build with `--casts=trap`: {}.", costs.join(", "))?;
         }
     }
-    Ok(text + "\n### Commands, operations and scale\n")
+    Ok(text)
 }
 
 fn table_row(row: &Row) -> String {
