@@ -35,7 +35,10 @@ pub fn answer(toolchain: &Toolchain, query: Query, name: &OsStr) -> Result<OsStr
         }
         Query::ProgramName => {
             let ours = Some(tools_dir.join(joined(&format!("{TRIPLE}-"), name))).filter(|path| path.exists());
-            let llvm_name = if name == "ld" { "wasm-ld".into() } else { format!("llvm-{}", name.display()) };
+            let llvm_name = match &*name.to_string_lossy() {
+                "ld" | "wasm-ld" => "wasm-ld".into(),
+                tool => format!("llvm-{}", tool.trim_start_matches("llvm-")),
+            };
             or_name(ours.or_else(|| toolchain.llvm.tool(&llvm_name).ok()))
         }
     })

@@ -16,7 +16,7 @@ test_the_machine_is_linux() { # lind
 }
 
 test_printed_paths_exist() {
-  for query in -print-sysroot -print-libgcc-file-name -print-file-name=libc.a -print-prog-name={ld,ar}; do
+  for query in -print-sysroot -print-libgcc-file-name -print-file-name=libc.a -print-prog-name={ld,ar,wasm-ld,llvm-ar}; do
     test -e "$(lind-cc "$query")"
   done
   prints absent.a lind-cc -print-file-name=absent.a
