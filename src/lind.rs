@@ -40,9 +40,13 @@ pub const GRATE_ENTRY: &str = "pass_fptr_to_wt";
 pub const START: &str = "_start";
 
 pub const STACK_POINTER: &str = "__stack_pointer";
+pub const STACK_LOW: &str = "__stack_low";
+/// The start of memory, which libc makes inaccessible so that a null pointer traps.
+pub const NULL_PAGE_SIZE: i32 = 4096;
 pub const MEMORY_BASE: &str = "__memory_base";
 pub const TABLE_BASE: &str = "__table_base";
 pub const CALL_CTORS: &str = "__wasm_call_ctors";
+pub const INIT_TLS: &str = "__wasm_init_tls";
 pub const APPLY_DATA_RELOCS: &str = "__wasm_apply_data_relocs";
 pub const RELOCATION_FUNCTIONS: [&str; 2] = ["__wasm_apply_tls_relocs", "__wasm_apply_global_relocs"];
 
@@ -74,14 +78,15 @@ pub fn is_private_export(name: &str) -> bool {
             | "asyncify_get_state"
             | "memory"
             | "__tls_base"
-            | "__wasm_init_tls"
+            | INIT_TLS
             | "__get_aligned_tls_size"
     ) || RELOCATION_FUNCTIONS.contains(&name)
+        || shim::STAND_INS.iter().any(|&(ours, _)| ours == name)
 }
 
 /// Symbols that the loader itself gives to dynamic modules.
 pub fn is_loader_symbol(name: &str) -> bool {
-    matches!(name, "__stack_low" | "__stack_high" | LONGJMP_TAG | shim::CONSTRUCTOR_QUEUE)
+    matches!(name, STACK_LOW | "__stack_high" | LONGJMP_TAG | shim::CONSTRUCTOR_QUEUE)
 }
 
 /// Symbols of `shims/` that the passes look for.
@@ -90,8 +95,9 @@ pub mod shim {
 
     /// Stands for the program's `main` until its form is known.
     pub const MAIN: ImportName = ImportName { module: "lind_cc", field: "main" };
-    /// What the loader calls in place of a library's constructors.
-    pub const LIBRARY_LOADED: &str = "__lind_cc_library_loaded";
+    /// Exports of ours, each with the function of the linker's that the loader calls it in place of.
+    pub const STAND_INS: [(&str, &str); 2] =
+        [("__lind_cc_library_loaded", super::CALL_CTORS), ("__lind_cc_init_tls", super::INIT_TLS)];
     /// A GOT cell that holds no address of a symbol.
     pub const CONSTRUCTOR_QUEUE: &str = "__lind_cc_constructor_queue";
     /// Our `saveSetjmp`, as opposed to the one in Lind's libc.

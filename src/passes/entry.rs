@@ -13,11 +13,11 @@ pub const MAIN_SYMBOLS: [&str; 2] = ["__main_argc_argv", "main"];
 
 /// Makes our start-up code the only caller of `main` and of the constructors.
 pub fn bind_main(module: &mut Module) -> Result<()> {
-    if let Some(loaded) = module.export(shim::LIBRARY_LOADED, ExternalKind::Func) {
-        module
-            .exports
-            .retain(|export| export.name != shim::LIBRARY_LOADED && export.name != lind::CALL_CTORS);
-        module.add_export(lind::CALL_CTORS, ExternalKind::Func, loaded);
+    for (ours, linkers) in shim::STAND_INS {
+        if let Some(function) = module.export(ours, ExternalKind::Func) {
+            module.exports.retain(|export| export.name != ours && export.name != linkers);
+            module.add_export(linkers, ExternalKind::Func, function);
+        }
     }
     let Some(placeholder) = module.imported_function(shim::MAIN) else { return Ok(()) };
     let exported = MAIN_SYMBOLS.iter().filter_map(|name| module.export(name, ExternalKind::Func));

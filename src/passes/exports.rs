@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{ExternalKind, FunctionSource, GlobalSource, I32, Module, Tag};
+use crate::wasm::{ExternalKind, FunctionSource, GlobalSource, I32, Module, Offset, Tag};
 
 /// Adds what the loader looks up, and sizes the table as it needs.
 pub fn add_loader_exports(module: &mut Module) -> Result<()> {
@@ -15,7 +15,10 @@ pub fn add_loader_exports(module: &mut Module) -> Result<()> {
         None => refuse!("it has no `{}`, or was stripped before it was processed", lind::STACK_POINTER),
     };
     module.add_export(lind::STACK_POINTER, ExternalKind::Global, stack_pointer);
-    let Some(dylink) = module.dylink()? else { return Ok(()) };
+    let Some(dylink) = module.dylink()? else {
+        keep_stack_off_null_page(module);
+        return Ok(());
+    };
 
     for name in lind::RELOCATION_FUNCTIONS {
         module.find_function(name).inspect(|&function| module.add_export(name, ExternalKind::Func, function));
@@ -41,6 +44,17 @@ pub fn add_loader_exports(module: &mut Module) -> Result<()> {
         module.exports.retain(|export| export.name != lind::LONGJMP_TAG);
     }
     Ok(())
+}
+
+/// The host unwinds into the lowest bytes of the stack, which wasm-ld puts at address zero.
+fn keep_stack_off_null_page(module: &mut Module) {
+    let Some(stack_low) = module.export(lind::STACK_LOW, ExternalKind::Global) else { return };
+    let source = &mut module.globals[stack_low as usize].source;
+    if let GlobalSource::Input(value) = source
+        && let Some(Offset { base: None, constant: 0 }) = Offset::of(value)
+    {
+        *source = GlobalSource::Integer(lind::NULL_PAGE_SIZE);
+    }
 }
 
 /// Declares the tag of C++ exceptions in a module that has cleanups but never names it.

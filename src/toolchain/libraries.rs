@@ -59,13 +59,10 @@ impl Interface {
     pub fn of(module: &Module, path: &Path) -> Result<Self, crate::Error> {
         let dylink = module.dylink()?.unwrap_or_default();
         let published = module.exports.iter().filter(|export| !lind::is_private_export(&export.name));
-        let exports = published
-            .filter(|export| ![lind::SIGNAL_CALLBACK, lind::shim::LIBRARY_LOADED].contains(&&*export.name))
-            .map(|export| {
-                let ty =
-                    (export.kind == ExternalKind::Func).then(|| module.function_type(export.index).clone());
-                (export.name.to_string(), ty)
-            });
+        let exports = published.filter(|export| export.name != lind::SIGNAL_CALLBACK).map(|export| {
+            let ty = (export.kind == ExternalKind::Func).then(|| module.function_type(export.index).clone());
+            (export.name.to_string(), ty)
+        });
 
         let weak: HashSet<&str> = dylink.weak_imports.iter().map(String::as_str).collect();
         let import = |name: ImportName, called_as| Import {
