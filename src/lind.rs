@@ -98,6 +98,8 @@ pub mod shim {
     /// Exports of ours, each with the function of the linker's that the loader calls it in place of.
     pub const STAND_INS: [(&str, &str); 2] =
         [("__lind_cc_library_loaded", super::CALL_CTORS), ("__lind_cc_init_tls", super::INIT_TLS)];
+    /// What only our C library defines.
+    pub const PROGRAM: &str = "__lind_cc_program";
     /// A GOT cell that holds no address of a symbol.
     pub const CONSTRUCTOR_QUEUE: &str = "__lind_cc_constructor_queue";
     /// Our `saveSetjmp`, as opposed to the one in Lind's libc.

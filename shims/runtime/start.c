@@ -1,34 +1,17 @@
 /* Runs the constructors and main. The driver renames a symbol in the sysroot's crt1.o, so that
    _start calls this once libc is ready. */
 #include <stdlib.h>
-#include <string.h>
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "program.h"
 #include "runtime.h"
-
-WASI_CALL("args_sizes_get") int host_args_sizes(size_t *count, size_t *bytes);
-WASI_CALL("args_get") int host_args(char **pointers, char *bytes);
 
 /* Bound after the link to whichever form of main the program has. */
 __attribute__((import_module("lind_cc"), import_name("main"))) int any_main(int, char **, char **);
 
 /* Only dynamic executables have libraries. */
 __attribute__((weak)) void __lind_cc_construct_libraries(void) {}
-
-/* Lind starts every program in "/", so lind-run passes the working directory in a variable.
-   This goes by environ alone, because programs such as bash replace getenv. */
-static void enter_working_directory(void) {
-#ifdef __lind__
-    static const char prefix[] = "LIND_RUN_CWD=";
-    for (char **entry = environ; *entry; entry++) {
-        if (strncmp(*entry, prefix, sizeof prefix - 1) != 0) continue;
-        if (chdir(*entry + sizeof prefix - 1) != 0) _Exit(EX_OSERR);
-        while ((entry[0] = entry[1])) entry++;
-        return;
-    }
-#endif
-}
 
 static int run_program(int count, char **arguments) {
     __lind_cc_construct_libraries();
@@ -41,6 +24,27 @@ __attribute__((weak)) int __lind_cc_guard(int (*program)(int, char **), int coun
     return program(count, arguments);
 }
 
+#ifdef __lind__
+/* From here, a call reaches a function of the executable even if its type is not quite right. */
+static void call_handler(void (*handler)(int), int number) { handler(number); }
+static void call_action(any_action *action, int number, void *info, void *context) { action(number, info, context); }
+static void *call_routine(void *(*routine)(void *), void *argument) { return routine(argument); }
+
+int __lind_main(void) {
+    if (!&__lind_cc_program) {
+        static const char refusal[] = "this program needs lind-cc's C library: run `lind-toolchain deploy`, or start it with lind-run\n";
+        write(STDERR_FILENO, refusal, sizeof refusal - 1);
+        _Exit(127);
+    }
+    __lind_cc_program.call_handler = call_handler;
+    __lind_cc_program.call_action = call_action;
+    __lind_cc_program.call_routine = call_routine;
+    return __lind_cc_guard(run_program, __lind_cc_program.argument_count, __lind_cc_program.arguments);
+}
+#else
+WASI_CALL("args_sizes_get") int host_args_sizes(size_t *count, size_t *bytes);
+WASI_CALL("args_get") int host_args(char **pointers, char *bytes);
+
 int __lind_main(void) {
     size_t count, bytes;
     if (host_args_sizes(&count, &bytes) != 0) _Exit(EX_OSERR);
@@ -49,10 +53,9 @@ int __lind_main(void) {
     char **arguments = __builtin_alloca((count + 1) * sizeof *arguments + bytes);
     if (host_args(arguments, (char *)(arguments + count + 1)) != 0) _Exit(EX_OSERR);
     arguments[count] = NULL;
-
-    enter_working_directory();
     return __lind_cc_guard(run_program, count, arguments);
 }
+#endif
 
 /* The new names have the lengths of those that they replace. */
 int __lind_cc_start(void) __attribute__((alias("__lind_main")));

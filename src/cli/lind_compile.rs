@@ -8,9 +8,9 @@ use clap::{ArgGroup, Parser};
 
 use super::opt;
 use crate::driver;
-use crate::manage::precompile::precompile;
 use crate::system::files;
 use crate::system::process::Command;
+use crate::toolchain::machine_code::precompile;
 use crate::toolchain::{LindTree, Settings};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +112,7 @@ pub fn run(language: Language, args: Vec<OsString>) -> Result<()> {
     let mut result = module.clone();
     if !args.compile_only && !args.opt_only {
         result.set_extension(if args.compile_library && !takes_module { "so" } else { "cwasm" });
-        precompile(&tree, &module, &result)?;
+        precompile(&tree, &module, &result, &[])?;
     }
     if !args.opt_only {
         let folder = Path::new(&args.output_dir);

@@ -10,7 +10,7 @@ use clap_complete::Shell;
 
 use super::{cc, exit_with, opt, run};
 use crate::driver::OwnOptions;
-use crate::manage::{build_cxx, doctor, install, precompile};
+use crate::manage::{build_cxx, deploy, doctor, install, precompile};
 use crate::system::files;
 use crate::toolchain::{LindTree, Settings, Toolchain};
 
@@ -32,7 +32,17 @@ enum Args {
         source: PathBuf,
     },
     /// Check the toolchain by compiling and running a program
-    Doctor,
+    Doctor {
+        /// List the state of each function of the C library instead
+        #[arg(long)]
+        functions: bool,
+    },
+    /// Put lind-cc's C library into the Lind tree's lindfs, for Lind's own lind_run
+    Deploy {
+        /// Put back what was there before
+        #[arg(long)]
+        restore: bool,
+    },
     /// Print the shell settings for an installed prefix: eval "$(lind-toolchain env)"
     Env,
     /// Replace modules by machine code for this machine, which starts faster
@@ -64,7 +74,22 @@ pub fn main() -> ExitCode {
                 "the C++ runtime is in {}",
                 build_cxx::build(&Toolchain::find(settings)?, &source)?.display()
             ),
-            Args::Doctor => doctor::check(&Toolchain::find(settings)?)?,
+            Args::Doctor { functions: false } => doctor::check(&Toolchain::find(settings)?)?,
+            Args::Doctor { functions: true } => doctor::list_functions(&Toolchain::find(settings)?)?,
+            Args::Deploy { restore } => {
+                let tree =
+                    LindTree::find(&settings).context("deploying needs a Lind tree; set LIND_WASM_ROOT")?;
+                if restore {
+                    println!("restored {}", deploy::restore(&tree)?.display());
+                } else {
+                    let lib = deploy::deploy(&Toolchain::find(settings)?, &tree)?;
+                    println!(
+                        "deployed to {}; what it replaced is in {}",
+                        lib.display(),
+                        lib.join(deploy::KEPT).display()
+                    );
+                }
+            }
             Args::Env => {
                 let prefix = settings.prefix.context("this copy is not installed; run `lind-toolchain install DIR`, and then DIR/bin/lind-toolchain env")?;
                 std::io::stdout().write_all(&install::environment(&prefix)?)?;

@@ -181,7 +181,6 @@ fn compile_and_archive(toolchain: &Toolchain, tree: &Path, runtime: &Runtime, sc
 fn link_shared(toolchain: &Toolchain, runtime: &Runtime) -> Result<()> {
     let mut link = Command::default();
     link.args(["-shared", "-Wl,--no-undefined,--whole-archive"]).arg(runtime.archive());
-    link.arg(Shims::get(toolchain)?.path(Shim::NoCatalogs));
     link.arg("-Wl,--no-whole-archive").arg(runtime.unwinder()).arg(format!("-Wl,-soname,{SONAME}"));
     link.arg("-o").arg(runtime.shared_library());
     crate::driver::run(

@@ -1,11 +1,15 @@
 //! Checks the whole toolchain by compiling and running a program.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::deploy;
 use crate::system::files;
 use crate::system::process::Command;
+use crate::toolchain::libc::Libc;
+use crate::toolchain::libc::census::{self, State};
 use crate::toolchain::{Toolchain, cxx};
 
 const PROGRAM: &str = include_str!("../../shims/build/doctor.c");
@@ -20,6 +24,29 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
         show(tool, &toolchain.llvm.tool(tool)?.display());
     }
     show("builtins", &toolchain.builtins()?.display());
+    if toolchain.profile().is_lind {
+        let libc = Libc::get(toolchain)?;
+        show("C library", &libc.dir.display());
+        let census = census::read(&libc)?;
+        for state in State::ALL.map(State::describe) {
+            show(
+                "",
+                &format!(
+                    "{:5} functions: {state}",
+                    census.lines().filter(|line| line.ends_with(state)).count()
+                ),
+            );
+        }
+        let is_deployed = deploy::is_ours(&toolchain.sysroot.deployed_libc());
+        show(
+            "lindfs",
+            &if is_deployed {
+                "has lind-cc's C library"
+            } else {
+                "has Lind's C library; lind_run needs `lind-toolchain deploy`"
+            },
+        );
+    }
     let runtime = cxx::Runtime::find(toolchain);
     match &runtime {
         Some(runtime) => show("C++ runtime", &runtime.dir.display()),
@@ -35,6 +62,12 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
         show(name, &"compiles and runs");
     }
     Ok(())
+}
+
+/// Prints the state of each function of the C library.
+pub fn list_functions(toolchain: &Toolchain) -> Result<()> {
+    ensure!(toolchain.profile().is_lind, "the list is of the C library for Lind; set LIND_WASM_ROOT");
+    Ok(std::io::stdout().write_all(census::read(&Libc::get(toolchain)?)?.as_bytes())?)
 }
 
 fn try_program(scratch: &Path, flags: &[&str]) -> Result<()> {

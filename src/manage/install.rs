@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::system::files;
-use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, cxx};
+use crate::toolchain::libc::Libc;
+use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, cxx, machine_code};
 
 pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
 
@@ -24,7 +25,11 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
         ..toolchain.settings.clone()
     };
     let runtime = cxx::Runtime::find(toolchain).map(|runtime| runtime.dir);
-    let built = [toolchain.headers.clone(), Shims::get(toolchain)?.dir].into_iter().chain(runtime);
+    let mut built = vec![toolchain.headers.clone(), Shims::get(toolchain)?.dir];
+    built.extend(runtime);
+    if toolchain.profile().is_lind {
+        built.extend(libc_folders(toolchain)?);
+    }
 
     let bin = prefix.join("bin");
     let own_dir = std::env::current_exe()?.with_file_name("");
@@ -57,6 +62,19 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
         )?;
     }
     settings.store(prefix)
+}
+
+/// The C library, and its machine code if there is a runtime to compile it.
+fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
+    let libc = Libc::get(toolchain)?;
+    let mut folders = vec![libc.dir.clone()];
+    if let Some(tree) = toolchain.sysroot.tree.as_ref().filter(|tree| tree.boot().is_ok()) {
+        for module in [libc.shared_library(), libc.empty_libm()] {
+            let code = machine_code::cached(&toolchain.settings, tree, &module, &[])?;
+            folders.extend(code.parent().map(Path::to_owned));
+        }
+    }
+    Ok(folders)
 }
 
 pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {

@@ -1,30 +1,13 @@
-//! Turns modules into machine code ahead of time, with the runtime's own compiler.
+//! Replaces modules by their machine code.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::system::files;
-use crate::system::process::Command;
 use crate::system::threads::Threads;
 use crate::toolchain::LindTree;
 use crate::toolchain::libraries::Interface;
-
-/// Writes the precompiled form of `input` to `output`, which may be the same file.
-pub fn precompile(tree: &LindTree, input: &Path, output: &Path) -> Result<()> {
-    // lind-boot chooses the name of its output, so it works on a copy.
-    let scratch = files::scratch()?;
-    let copy = scratch.path().join("module.wasm");
-    files::copy(input, &copy)?;
-    Command::new(tree.boot()?)
-        .arg("--precompile")
-        .arg(&copy)
-        .read()
-        .with_context(|| input.display().to_string())?;
-    let compiled = files::read(&copy.with_extension("cwasm"))?;
-    files::write_whole(output, std::fs::metadata(input)?.mode(), |file| file.write_all((*compiled).as_ref()))
-}
+use crate::toolchain::machine_code::precompile;
 
 /// Replaces a module, or every finished module below a folder. Lind goes by contents, not by names.
 pub fn in_place(tree: &LindTree, path: &Path) -> Result<Vec<PathBuf>> {
@@ -42,6 +25,6 @@ pub fn in_place(tree: &LindTree, path: &Path) -> Result<Vec<PathBuf>> {
         Interface::read(path)?;
         modules.push(path.canonicalize()?);
     }
-    Threads::claim().for_each(&modules, |module| precompile(tree, module, module))?;
+    Threads::claim().for_each(&modules, |module| precompile(tree, module, module, &[]))?;
     Ok(modules)
 }

@@ -10,14 +10,15 @@ use anyhow::{Context, Result};
 
 use crate::system::process::Command;
 use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface};
-use crate::toolchain::{LindTree, Settings};
+use crate::toolchain::{LindTree, Settings, machine_code};
 use sandbox::Sandbox;
 
 /// Room for the exception objects that Lind never frees; only address space until it is used.
 const EXCEPTION_HEAP: u64 = 1 << 30;
 
-/// Tells `shims/runtime/start.c` the working directory.
+/// What `shims/libc/process/start.c` is told, and removes from the environment.
 const CWD_VARIABLE: &str = "LIND_RUN_CWD";
+const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
 
 pub struct Launch<'l> {
     pub program: &'l Path,
@@ -43,22 +44,33 @@ pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
     boot.args(launch.interface.is_some_and(|program| program.has_uniform_abi).then_some("--enable-fpcast"))
         .args(launch.boot_flags);
 
-    // A static program gets these too, since it may exec a dynamic one.
-    let system = ALWAYS_PRELOADED.iter().filter_map(|name| {
-        let library = tree.lindfs().join("lib").join(name);
-        // Lind precompiles these without backtraces, and then cannot load them with.
-        let precompiled = (!has_flag("--wasmtime-backtrace")).then(|| library.with_extension("cwasm"));
-        precompiled.into_iter().chain([library]).find(|path| path.is_file())
-    });
-    for library in system.chain(preloads::find(settings, &tree, launch)?) {
-        boot.arg(format!("--preload=env={}", sandbox.share_file(&library)?));
+    // Lind cannot load code that was precompiled without backtraces into an engine with them.
+    let engine_flags: Vec<OsString> =
+        launch.boot_flags.iter().filter(|flag| *flag == "--wasmtime-backtrace").cloned().collect();
+    let libraries = preloads::find(settings, &tree, launch)?;
+    // A static program gets the C library too, since it may exec a dynamic one.
+    for (index, name) in ALWAYS_PRELOADED.iter().enumerate() {
+        let module = tree.lindfs().join("lib").join(name);
+        let precompiled = Some(module.with_extension("cwasm")).filter(|_| engine_flags.is_empty());
+        let Some(place) = precompiled.into_iter().chain([module]).find(|path| path.is_file()) else {
+            continue;
+        };
+        if let Some(ours) = &libraries.own_libc {
+            sandbox.cover(&place, machine_code::cached(settings, &tree, &ours[index], &engine_flags)?);
+        }
+        boot.arg(format!("--preload=env={}", sandbox.share_file(&place)?));
+    }
+    for library in &libraries.others {
+        boot.arg(format!("--preload=env={}", sandbox.share_file(library)?));
     }
     for dir in launch.dirs {
         sandbox.share_dir(dir)?;
     }
     let variables =
         std::env::vars_os().filter_map(|(name, value)| value.to_str().and(name.into_string().ok()));
-    boot.args(variables.filter(|name| name != CWD_VARIABLE).map(|name| format!("--env={name}")));
+    let is_users = |name: &String| name != CWD_VARIABLE && name != PROCESSORS_VARIABLE;
+    boot.args(variables.filter(is_users).map(|name| format!("--env={name}")));
+    boot.arg(format!("--env={PROCESSORS_VARIABLE}={}", std::thread::available_parallelism()?));
     if let Some(cwd) = sandbox.share_working_dir()? {
         boot.arg(format!("--env={CWD_VARIABLE}={cwd}"));
     }

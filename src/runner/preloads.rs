@@ -7,12 +7,21 @@ use anyhow::{Result, bail};
 
 use super::Launch;
 use crate::system::files;
+use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath};
-use crate::toolchain::{LindTree, Settings, Sysroot, cache, cxx};
+use crate::toolchain::{LindTree, Settings, Sysroot, Toolchain, cache, cxx};
 use crate::{Options, Report, lind};
 
-/// The files to preload after libc and libm, in order.
-pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Vec<PathBuf>> {
+pub struct Libraries {
+    /// Our libc.so and libm.so. On a machine without the toolchain, those in lindfs have to do.
+    pub own_libc: Option<[PathBuf; 2]>,
+    /// What to load after those, in order.
+    pub others: Vec<PathBuf>,
+}
+
+pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Libraries> {
+    let toolchain = Toolchain::find(settings.clone()).ok().filter(|toolchain| toolchain.profile().is_lind);
+    let libc = toolchain.as_ref().map(Libc::get).transpose()?;
     let cxx_runtime =
         Sysroot::find(settings).ok().and_then(|sysroot| cxx::Runtime::find_for(settings, &sysroot.lib));
     let first = std::env::var_os("LD_LIBRARY_PATH").map(|paths| std::env::split_paths(&paths).collect());
@@ -46,9 +55,18 @@ pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Vec
     }
 
     // Lind refuses a second export of one name. The program's own must stay, as it cannot be swapped.
+    // Our C library has names that Lind's lacks, so what was linked with that one may have them too.
+    let exports_symbols =
+        launch.interface.is_some_and(|program| program.exports.keys().any(|name| name != lind::START));
+    let may_clash = exports_symbols || !order.libraries.is_empty();
+    let checked_libc = libc
+        .as_ref()
+        .filter(|_| may_clash)
+        .map(|libc| Interface::read(&libc.shared_library()))
+        .transpose()?;
     let mut taken: HashSet<&String> = HashSet::new();
     let mut paths = Vec::new();
-    for library in &order.libraries {
+    for library in checked_libc.iter().chain(&order.libraries) {
         let in_program =
             |name: &String| launch.interface.is_some_and(|program| program.exports.contains_key(name));
         let mut shadowed: Vec<&String> =
@@ -60,8 +78,11 @@ pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Vec
             copy_without(settings, library, &shadowed)?
         });
     }
+    let own_libc = libc.map(|libc| {
+        [if checked_libc.is_some() { paths.remove(0) } else { libc.shared_library() }, libc.empty_libm()]
+    });
     paths.extend(precompiled);
-    Ok(paths)
+    Ok(Libraries { own_libc, others: paths })
 }
 
 fn copy_without(settings: &Settings, library: &Interface, shadowed: &[&String]) -> Result<PathBuf> {

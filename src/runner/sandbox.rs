@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustix::mount::{MountPropagationFlags, mount_bind_recursive, mount_change};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, mount_bind, mount_bind_recursive, mount_change, mount_remount,
+};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
@@ -17,6 +19,8 @@ pub struct Sandbox {
     lindfs: PathBuf,
     /// In order, so that a folder comes before those in it.
     shared: BTreeSet<PathBuf>,
+    /// Files of lindfs, each with the file that the program sees in its place.
+    covers: Vec<(PathBuf, PathBuf)>,
 }
 
 fn real(path: &Path) -> Result<PathBuf> {
@@ -25,7 +29,12 @@ fn real(path: &Path) -> Result<PathBuf> {
 
 impl Sandbox {
     pub fn new(lindfs: &Path) -> Result<Self> {
-        Ok(Self { lindfs: real(lindfs)?, shared: BTreeSet::new() })
+        Ok(Self { lindfs: real(lindfs)?, shared: BTreeSet::new(), covers: Vec::new() })
+    }
+
+    /// Shows `file`, read-only, in place of one in lindfs.
+    pub fn cover(&mut self, place: &Path, file: PathBuf) {
+        self.covers.push((place.to_owned(), file));
     }
 
     /// Returns the folder's path as the program sees it. Lind takes only UTF-8.
@@ -65,13 +74,15 @@ impl Sandbox {
     /// user namespace as well, in which `lind-boot` may call chroot.
     pub fn enter(self) -> Result<()> {
         let (user, group) = (geteuid(), getegid());
-        if self.shared.is_empty() && user.is_root() {
-            return Ok(());
-        }
         let flags =
             if user.is_root() { UnshareFlags::NEWNS } else { UnshareFlags::NEWNS | UnshareFlags::NEWUSER };
         // SAFETY: the descriptor table stays shared; that flag is the only unsafe one.
-        unsafe { unshare_unsafe(flags) }.with_context(|| {
+        let unshared = unsafe { unshare_unsafe(flags) };
+        // Root in a container may still run what lies in lindfs, on the C library that is there.
+        if unshared.is_err() && self.shared.is_empty() && user.is_root() {
+            return Ok(());
+        }
+        unshared.with_context(|| {
             format!(
                 "cannot create a mount namespace; as root, run the program from within {}",
                 self.lindfs.display()
@@ -84,6 +95,9 @@ impl Sandbox {
         }
         mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
 
+        for (place, file) in &self.covers {
+            mount_read_only(file, place).with_context(|| format!("cannot share {}", file.display()))?;
+        }
         let mut outer: Option<&Path> = None;
         for dir in &self.shared {
             if outer.is_some_and(|outer| dir.starts_with(outer)) && dir.to_str().is_some() {
@@ -97,4 +111,13 @@ impl Sandbox {
         }
         Ok(())
     }
+}
+
+fn mount_read_only(file: &Path, place: &Path) -> Result<()> {
+    mount_bind(file, place)?;
+    // In a user namespace, a mount must keep the restrictions that it came with. They have the same bits.
+    let restrictions = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    let kept =
+        MountFlags::from_bits_truncate(rustix::fs::statvfs(place)?.f_flag.bits() as u32) & restrictions;
+    Ok(mount_remount(place, MountFlags::BIND | MountFlags::RDONLY | kept, "")?)
 }

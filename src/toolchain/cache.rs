@@ -30,6 +30,34 @@ pub fn stamp(path: &Path) -> impl Hash + use<> {
     )
 }
 
+/// A hash of a file's contents, or of the names and contents of all files below a folder.
+pub fn content_key(path: &Path) -> Result<String> {
+    let mut hashes = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            let hash = xxhash_rust::xxh3::xxh3_128((*files::read(entry.path())?).as_ref());
+            hashes.push((entry.path().strip_prefix(path)?.to_owned(), hash));
+        }
+    }
+    Ok(key(&hashes))
+}
+
+/// A text that is costly to work out. Without a cache to keep it in, it is worked out each time.
+pub fn remember(
+    settings: &Settings,
+    name: &str,
+    work_out: impl FnOnce() -> Result<String>,
+) -> Result<String> {
+    const FILE: &str = "text";
+    if let Some(dir) = find(settings, name) {
+        return Ok(fs::read_to_string(dir.join(FILE))?);
+    }
+    let text = work_out()?;
+    let _ = get_or_build(settings, name, |dir| files::write_bytes(&dir.join(FILE), text.as_bytes()));
+    Ok(text)
+}
+
 pub fn find(settings: &Settings, name: &str) -> Option<PathBuf> {
     let installed = settings.prefix.as_ref().map(|prefix| prefix.join(INSTALLED).join(name));
     installed

@@ -2,8 +2,11 @@
 
 pub mod cache;
 pub mod cxx;
+mod embedded;
+pub mod libc;
 pub mod libraries;
 mod llvm;
+pub mod machine_code;
 mod profile;
 mod settings;
 mod shims;
@@ -61,7 +64,7 @@ impl Toolchain {
         } else {
             sysroot.setjmp.unwrap_or(SetjmpMode::Exceptions)
         };
-        let headers = shims::headers(&settings)?;
+        let headers = shims::headers(&settings, sysroot.profile)?;
         Ok(Self { settings, llvm, sysroot, setjmp, headers })
     }
 

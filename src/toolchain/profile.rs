@@ -8,12 +8,9 @@ pub struct Profile {
     /// For every kind of output but a relocatable object.
     pub link_flags: &'static [&'static str],
     pub static_link_flags: &'static [&'static str],
+    pub dynamic_link_flags: &'static [&'static str],
     /// The sysroot's start file for a static executable.
     pub static_crt1: &'static str,
-    /// Objects of the sysroot that every module needs.
-    pub required_objects: &'static [&'static str],
-    /// Objects of the sysroot that a dynamic module may need, and libc.so lacks.
-    pub optional_objects: &'static [&'static str],
     /// Libraries that users name, and that are part of libc here.
     pub libraries_in_libc: &'static [&'static str],
 }
@@ -27,6 +24,8 @@ pub const LIND: Profile = Profile {
         "-pthread",
         "-fPIC",
         "-fvisibility=default",
+        // As on Linux. Clang assumes that no libm for WebAssembly sets errno.
+        "-fmath-errno",
         "-U__wasi__",
         "-U__wasip1__",
         "-D__lind__",
@@ -50,15 +49,15 @@ pub const LIND: Profile = Profile {
         // No function's address may equal SIG_IGN.
         "--table-base=2",
     ],
+    dynamic_link_flags: &["--experimental-pic", "--import-table", "--unresolved-symbols=import-dynamic"],
     static_crt1: "crt1.o",
-    required_objects: &["lind_utils.o"],
-    optional_objects: &["lind_debug.o"],
     libraries_in_libc: &[
         "pthread",
         "dl",
         "rt",
         "util",
         "anl",
+        "resolv",
         "wasi-emulated-signal",
         "wasi-emulated-mman",
         "wasi-emulated-getpid",
@@ -72,8 +71,7 @@ pub const WASI: Profile = Profile {
     compile_flags: &[],
     link_flags: &[],
     static_link_flags: &[],
+    dynamic_link_flags: &[],
     static_crt1: "crt1-command.o",
-    required_objects: &[],
-    optional_objects: &[],
     libraries_in_libc: &["setjmp"],
 };

@@ -1,25 +1,13 @@
 //! Our headers and runtime objects, built on first use from the sources in `shims/`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolInfo};
 
-use super::{SetjmpMode, Settings, Toolchain, cache};
+use super::{Profile, SetjmpMode, Settings, Toolchain, cache, embedded, libc};
 use crate::system::files;
 use crate::system::threads::Threads;
-
-macro_rules! embed {
-    ($dir:literal: $($name:literal),*) => {
-        &[$(($name, include_str!(concat!("../../shims/", $dir, "/", $name)))),*]
-    };
-}
-
-const HEADERS: &[(&str, &str)] = embed!("include": "setjmp.h", "gnu/stubs.h");
-const SOURCES: &[(&str, &str)] = embed!("runtime":
-    "runtime.h", "start.c", "library.c", "setjmp.c", "host_setjmp.c", "host_setjmp_libc.c", "signal_mask.c",
-    "stack_guard.c", "no_exceptions.c", "no_catalogs.c", "no_main.c", "no_elision.c", "long_double.c",
-    "uncaught.cpp", "tag.S");
 
 /// crt1.o's symbols that get a new name of the same length; `start.c` defines those still in use.
 const CRT1_RENAMES: [(&str, &str); 5] = [
@@ -44,10 +32,9 @@ pub enum Shim {
     SignalMask,
     StackGuard,
     NoExceptions,
-    NoCatalogs,
     NoMain,
-    NoElision,
-    LongDouble,
+    ThreadLocals,
+    GrateStacks,
     LongjmpTag,
     CppTag,
     Uncaught,
@@ -81,21 +68,25 @@ impl Shim {
             recipes.extend([
                 (Self::LibraryQueue, "library.c", &[][..]),
                 (Self::LibraryStart, "library.c", &["-DLIBRARY"]),
-                (Self::NoCatalogs, "no_catalogs.c", &[]),
-                (Self::NoElision, "no_elision.c", &[]),
-                (Self::LongDouble, "long_double.c", &[]),
+                (Self::ThreadLocals, "thread_locals.c", &[]),
+                (Self::GrateStacks, "grate_stacks.c", &[]),
             ]);
         }
         recipes
     }
 }
 
-pub fn headers(settings: &Settings) -> Result<PathBuf> {
-    cache::get_or_build(settings, &format!("include-{}", cache::key(&HEADERS)), |dir| unpack(HEADERS, dir))
-}
-
-fn unpack(embedded: &[(&str, &str)], dir: &Path) -> Result<()> {
-    embedded.iter().try_for_each(|(name, text)| files::write_bytes(&dir.join(name), text.as_bytes()))
+/// The folder of headers that go before the C library's.
+pub fn headers(settings: &Settings, profile: &Profile) -> Result<PathBuf> {
+    let name = format!("include-{}", cache::key(&(embedded::HEADERS_HASH, profile.name)));
+    cache::get_or_build(settings, &name, |dir| {
+        embedded::unpack("include", dir)?;
+        if profile.is_lind {
+            embedded::unpack("libc/include", dir)?;
+            files::write_bytes(&dir.join("gnu/stubs.h"), libc::stubs_header().as_bytes())?;
+        }
+        Ok(())
+    })
 }
 
 /// The runtime objects for one clang, sysroot and setjmp mode.
@@ -105,13 +96,14 @@ pub struct Shims {
 
 impl Shims {
     pub fn get(toolchain: &Toolchain) -> Result<Self> {
-        let crt1 = toolchain.sysroot.lib.join(toolchain.profile().static_crt1);
+        let start_files: Vec<_> =
+            Self::start_files(toolchain).into_iter().map(|(_, original)| cache::stamp(&original)).collect();
         let inputs = (
-            SOURCES,
-            HEADERS,
+            embedded::RUNTIME_HASH,
+            embedded::HEADERS_HASH,
             toolchain.target_flags(),
             cache::stamp(&toolchain.llvm.clang),
-            cache::stamp(&crt1),
+            start_files,
         );
         let name = format!("shims-{}", cache::key(&inputs));
         let dir = cache::get_or_build(&toolchain.settings, &name, |dir| {
@@ -124,19 +116,31 @@ impl Shims {
         self.dir.join(format!("{shim:?}.o"))
     }
 
+    /// What code that calls `setjmp` needs.
+    pub fn setjmp_objects(&self) -> Vec<PathBuf> {
+        vec![self.path(Shim::Setjmp), self.path(Shim::SignalMask)]
+    }
+
+    /// The sysroot's start files, each with the shim that is made from it.
+    fn start_files(toolchain: &Toolchain) -> Vec<(Shim, PathBuf)> {
+        let mut files = vec![(Shim::StaticCrt1, toolchain.sysroot.lib.join(toolchain.profile().static_crt1))];
+        if toolchain.profile().is_lind {
+            files.push((Shim::DynamicCrt1, toolchain.sysroot.lib.join("crt1_shared.o")));
+        }
+        files
+    }
+
     fn build(&self, toolchain: &Toolchain) -> Result<()> {
         toolchain.llvm.version()?;
         let sources = files::scratch()?;
-        unpack(SOURCES, sources.path())?;
+        embedded::unpack("runtime", sources.path())?;
         Threads::claim().for_each(&Shim::recipes(toolchain), |&(shim, source, flags)| {
             let mut clang = toolchain.runtime_compiler(None);
             clang.arg("-fvisibility=hidden").args(flags).arg(sources.path().join(source));
             clang.arg("-o").arg(self.path(shim)).read().map(drop)
         })?;
 
-        let dynamic = toolchain.profile().is_lind.then_some((Shim::DynamicCrt1, "crt1_shared.o"));
-        for (shim, name) in [(Shim::StaticCrt1, toolchain.profile().static_crt1)].into_iter().chain(dynamic) {
-            let original = toolchain.sysroot.lib.join(name);
+        for (shim, original) in Self::start_files(toolchain) {
             let renamed = rename_symbols((*files::read(&original)?).as_ref());
             files::write_bytes(&self.path(shim), &renamed.with_context(|| original.display().to_string())?)?;
         }

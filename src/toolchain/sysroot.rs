@@ -12,6 +12,8 @@ use crate::system::files;
 /// Where distributions and wasi-sdk put wasi-libc.
 const SYSTEM_SYSROOTS: [&str; 3] = ["/usr", "/usr/share/wasi-sysroot", "/opt/wasi-sdk/share/wasi-sysroot"];
 const TARGET_DIRS: [&str; 2] = ["wasm32-wasi", "wasm32-wasip1"];
+/// Only Lind's sysroot has this.
+const LIND_OBJECT: &str = "lind_utils.o";
 /// Where a Lind tree has its sysroot.
 const TREE_SYSROOTS: [&str; 2] = ["build/sysroot", "src/glibc/sysroot"];
 
@@ -89,7 +91,7 @@ impl Sysroot {
         let include = Some(root.join("include").join(target))
             .filter(|dir| dir.is_dir())
             .unwrap_or(root.join("include"));
-        if !LIND.required_objects.iter().all(|object| lib.join(object).is_file()) {
+        if !lib.join(LIND_OBJECT).is_file() {
             return Ok(Self { root, include, lib, profile: &WASI, setjmp: None, tree: None });
         }
         let has_exceptions = archive_defines(&lib.join("libc.a"), "saveSetjmp")?;
@@ -97,15 +99,10 @@ impl Sysroot {
         Ok(Self { root, include, lib, profile: &LIND, setjmp, tree: LindTree::find(settings) })
     }
 
-    /// A library that Lind always preloads. The copy that it runs is the one that shows which
-    /// function-pointer ABI it has.
-    pub fn preloaded(&self, name: &str) -> PathBuf {
-        let installed = self.tree.as_ref().map(|tree| tree.lindfs().join("lib").join(name));
-        installed.filter(|path| path.is_file()).unwrap_or_else(|| self.lib.join(name))
-    }
-
-    pub fn static_libc_defines(&self, symbol: &str) -> bool {
-        ["libc.a", "libm.a"].iter().any(|name| archive_defines(&self.lib.join(name), symbol).unwrap_or(false))
+    /// The libc.so that Lind's own `lind_run` loads, which shows the tree's function-pointer ABI.
+    pub fn deployed_libc(&self) -> PathBuf {
+        let deployed = self.tree.as_ref().map(|tree| tree.lindfs().join("lib/libc.so"));
+        deployed.filter(|path| path.is_file()).unwrap_or_else(|| self.lib.join("libc.so"))
     }
 }
 

@@ -19,9 +19,6 @@ const STACK_SIZE: &str = "8388608";
 /// The first wasm-ld that has `--allow-multiple-definition`.
 const ALLOWS_DUPLICATES_SINCE: u32 = 20;
 
-const DYNAMIC_FLAGS: [&str; 3] =
-    ["--experimental-pic", "--import-table", "--unresolved-symbols=import-dynamic"];
-
 /// Bitcode is compiled at the link, so the code generator needs these again.
 const LTO_EXCEPTION_FLAGS: [&str; 3] = ["-wasm-enable-eh", "-wasm-enable-sjlj", "-exception-model=wasm"];
 
@@ -61,10 +58,10 @@ impl Link {
     fn add_layout_flags(&self, command: &mut Command, toolchain: &Toolchain) {
         command.args(toolchain.profile().link_flags).args(trace::flags());
         match self.kind {
-            Kind::Dynamic => command.arg("-pie").args(DYNAMIC_FLAGS),
+            Kind::Dynamic => command.arg("-pie").args(toolchain.profile().dynamic_link_flags),
             Kind::Shared => command
                 .arg("-shared")
-                .args(DYNAMIC_FLAGS)
+                .args(toolchain.profile().dynamic_link_flags)
                 .args(self.request.is_symbolic.then_some("-Bsymbolic")),
             _ => {
                 let stack_size =
@@ -107,11 +104,18 @@ impl Link {
             Kind::Static => &[Shim::StaticCrt1, Shim::Start],
             Kind::Dynamic => &[Shim::DynamicCrt1, Shim::Start, Shim::LibraryQueue],
         };
+        let mut chosen = own.to_vec();
         let can_throw = !matches!(self.cxx, CxxLinkage::None | CxxLinkage::WithoutExceptions);
-        let guard = (can_throw && own.contains(&Shim::Start)).then_some(&Shim::Uncaught);
-        let required =
-            toolchain.profile().required_objects.iter().map(|name| toolchain.sysroot.lib.join(name));
-        own.iter().chain(guard).map(|&shim| shims.path(shim)).chain(required).collect()
+        if can_throw && own.contains(&Shim::Start) {
+            chosen.push(Shim::Uncaught);
+        }
+        if toolchain.profile().is_lind {
+            chosen.push(Shim::ThreadLocals);
+            if own.contains(&Shim::StaticCrt1) {
+                chosen.push(Shim::GrateStacks);
+            }
+        }
+        chosen.into_iter().map(|shim| shims.path(shim)).collect()
     }
 
     fn add_runtime(
@@ -123,9 +127,6 @@ impl Link {
     ) -> Result<()> {
         let mut optional = vec![Shim::Setjmp, Shim::SignalMask, Shim::StackGuard];
         optional.extend((self.kind == Kind::Static).then_some(Shim::NoMain));
-        if toolchain.profile().is_lind {
-            optional.extend([Shim::NoElision, Shim::LongDouble]);
-        }
         match toolchain.setjmp {
             SetjmpMode::Exceptions => {
                 optional.extend((self.kind == Kind::Static).then_some(Shim::LongjmpTag))
@@ -139,14 +140,8 @@ impl Link {
                     .chain((toolchain.setjmp == SetjmpMode::Exceptions).then_some(Shim::CppTag)),
             );
         }
-        optional.extend((self.kind.is_dynamic() && self.cxx != CxxLinkage::None).then_some(Shim::NoCatalogs));
         // Like an archive's members these are linked only if needed, and they come before libc's.
         command.arg("--start-lib").args(optional.into_iter().map(|shim| shims.path(shim)));
-        if self.kind.is_dynamic() {
-            command.args(
-                toolchain.profile().optional_objects.iter().map(|name| toolchain.sysroot.lib.join(name)),
-            );
-        }
         command.arg("--end-lib");
 
         match (self.cxx, &self.cxx_runtime) {
@@ -161,7 +156,10 @@ impl Link {
             }
         }
         if self.kind == Kind::Static && (!invocation.no_libraries || self.inputs.names_libc) {
-            command.args(["libc.a", "libm.a"].map(|name| toolchain.sysroot.lib.join(name)));
+            match &self.libc {
+                Some(libc) => command.arg(libc.archive()),
+                None => command.args(["libc.a", "libm.a"].map(|name| toolchain.sysroot.lib.join(name))),
+            };
         }
         command.arg(toolchain.builtins()?);
         Ok(())

@@ -29,7 +29,8 @@ impl Link {
     ) -> Result<()> {
         let (said, complaints) =
             (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        let references = trace::references(&said, &toolchain.sysroot.lib);
+        let references =
+            trace::references(&said, self.libc.as_ref().map_or(&toolchain.sysroot.lib, |libc| &libc.dir));
         modes::check_inputs(toolchain, &references)?;
         if self.is_static_by_need && references.iter().any(|&(_, symbol)| symbol == "dlopen") {
             bail!(NO_DYNAMIC_CXX);

@@ -26,7 +26,7 @@ impl Link {
             self.check_throws(&module)?;
             let interface = Interface::of(&module, &self.linked)?;
             if self.kind.is_dynamic() {
-                self.check_undefined(toolchain, &interface)?;
+                self.check_undefined(&interface)?;
                 shadowed = self.shadowed_exports(&interface);
                 self.describe_dynamic(&interface, &mut link, report);
             }
@@ -113,7 +113,7 @@ impl Link {
 
     /// All modules of a process must have the same function-pointer ABI, and libc.so sets it.
     fn choose_casts(&self, wanted: Option<Casts>) -> Result<Casts> {
-        let libc_is_uniform = self.preloaded.first().is_some_and(|libc| libc.has_uniform_abi);
+        let libc_is_uniform = self.shared_libc.as_ref().is_some_and(|libc| libc.has_uniform_abi);
         let casts = wanted.unwrap_or(if libc_is_uniform { Casts::Uniform } else { Casts::Adapt });
         let name = |uniform| {
             if uniform {

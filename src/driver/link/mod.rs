@@ -23,6 +23,7 @@ use crate::Report;
 use crate::system::files;
 use crate::system::process::Command;
 use crate::system::threads::Threads;
+use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface, LoadOrder, SearchPath};
 use crate::toolchain::{SetjmpMode, Toolchain, cxx};
 use export_filter::ExportFilter;
@@ -67,8 +68,10 @@ pub struct Link {
     request: Request,
     inputs: Inputs,
     filter: ExportFilter,
-    /// libc.so and libm.so, and then every other library that is loaded before the module.
-    preloaded: Vec<Interface>,
+    /// `None` on WASI, and for a relocatable object.
+    libc: Option<Libc>,
+    /// libc.so, in a dynamic link; and then every other library that is loaded before the module.
+    shared_libc: Option<Interface>,
     libraries: LoadOrder,
     cxx: CxxLinkage,
     cxx_runtime: Option<cxx::Runtime>,
@@ -113,7 +116,8 @@ impl Link {
                 request.exports.all || kind == Kind::Shared,
                 &inputs.files,
             )?,
-            preloaded: Vec::new(),
+            libc: (is_lind && kind != Kind::Relocatable).then(|| Libc::get(toolchain)).transpose()?,
+            shared_libc: None,
             libraries: LoadOrder::default(),
             cxx: CxxLinkage::None,
             cxx_runtime,
@@ -135,11 +139,8 @@ impl Link {
             .into_iter()
             .chain(self.cxx_runtime.as_ref().map(|runtime| runtime.dir.clone()));
         let search = SearchPath { first, last: last.collect() };
-        if self.kind.is_dynamic() {
-            let read =
-                ALWAYS_PRELOADED.iter().map(|name| Interface::read(&toolchain.sysroot.preloaded(name)));
-            self.preloaded =
-                read.collect::<Result<_>>().context("a dynamic link needs Lind's shared libc")?;
+        if let Some(libc) = self.libc.as_ref().filter(|_| self.kind.is_dynamic()) {
+            self.shared_libc = Some(Interface::read(&libc.shared_library())?);
         }
         self.inputs.shared.retain(|(library, _)| !ALWAYS_PRELOADED.contains(&&*library.soname));
         for (library, _) in &self.inputs.shared {

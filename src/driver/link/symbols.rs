@@ -11,14 +11,13 @@ use anyhow::{Result, bail};
 use super::version_script::demangle;
 use super::{Kind, Link};
 use crate::lind;
-use crate::toolchain::Toolchain;
 use crate::toolchain::libraries::{Import, Interface};
 use crate::wasm::FuncType;
 
 impl Link {
     /// In load order.
     pub(super) fn providers(&self) -> impl Iterator<Item = &Interface> {
-        self.preloaded.iter().chain(&self.libraries.libraries)
+        self.shared_libc.iter().chain(&self.libraries.libraries)
     }
 
     fn provider_of(&self, symbol: &str) -> Option<&Interface> {
@@ -35,7 +34,7 @@ impl Link {
         names
     }
 
-    pub(super) fn check_undefined(&self, toolchain: &Toolchain, module: &Interface) -> Result<()> {
+    pub(super) fn check_undefined(&self, module: &Interface) -> Result<()> {
         let is_missing = |import: &&Import| {
             let provided =
                 module.exports.contains_key(&import.name) || self.provider_of(&import.name).is_some();
@@ -52,12 +51,6 @@ impl Link {
                 let name = demangle(&import.name);
                 let file = if std::ptr::eq(user, module) { &self.output } else { &user.path };
                 write!(message, "\n{}: undefined reference to `{name}'", file.display())?;
-                if toolchain.sysroot.static_libc_defines(&import.name) {
-                    write!(
-                        message,
-                        "\n  note: Lind's libc.a has {name}, but its libc.so does not; link with -static"
-                    )?;
-                }
             }
         }
         if !message.is_empty() {

@@ -19,8 +19,8 @@ pub fn parse(line: &str) -> Option<(&str, &str)> {
     symbols().any(|traced| traced == symbol).then_some((file, event))
 }
 
-/// Each file that is not the sysroot's, with a traced symbol that it refers to.
-pub fn references<'t>(said: &'t str, sysroot: &Path) -> Vec<(&'t str, &'t str)> {
-    let events = said.lines().filter_map(parse).filter(|(file, _)| !Path::new(file).starts_with(sysroot));
+/// Each file that is not the C library's, with a traced symbol that it refers to.
+pub fn references<'t>(said: &'t str, libc: &Path) -> Vec<(&'t str, &'t str)> {
+    let events = said.lines().filter_map(parse).filter(|(file, _)| !Path::new(file).starts_with(libc));
     events.filter_map(|(file, event)| Some((file, event.strip_prefix("reference to ")?))).collect()
 }

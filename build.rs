@@ -1,0 +1,67 @@
+//! Embeds `shims/`, and hashes what the C library is made by.
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+/// Whatever decides the bytes of the C library, besides the sysroot and clang.
+const LIBC_MAKERS: [&str; 8] = [
+    "shims",
+    "src/toolchain/libc",
+    "src/toolchain/shims.rs",
+    "src/pipeline",
+    "src/passes",
+    "src/analysis",
+    "src/wasm",
+    "src/lind.rs",
+];
+
+fn files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path)? {
+        files.extend(files_below(&entry?.path())?);
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn hash_of(paths: &[&str]) -> io::Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for path in paths {
+        println!("cargo::rerun-if-changed={path}");
+        for file in files_below(Path::new(path))? {
+            (&file, fs::read(&file)?).hash(&mut hasher);
+        }
+    }
+    Ok(hasher.finish())
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut code = String::from(
+        "/// Each file of `shims/`, by its path in there.\npub const FILES: &[(&str, &str)] = &[\n",
+    );
+    for file in files_below(Path::new("shims"))? {
+        let name = file.strip_prefix("shims")?;
+        writeln!(
+            code,
+            "    ({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?}))),"
+        )?;
+    }
+    writeln!(code, "];")?;
+    writeln!(
+        code,
+        "pub const HEADERS_HASH: u64 = {:#x};",
+        hash_of(&["shims/include", "shims/libc/include", "shims/libc/unsupported.txt"])?
+    )?;
+    writeln!(
+        code,
+        "pub const RUNTIME_HASH: u64 = {:#x};",
+        hash_of(&["shims/runtime", "src/toolchain/shims.rs"])?
+    )?;
+    writeln!(code, "pub const LIBC_HASH: u64 = {:#x};", hash_of(&LIBC_MAKERS)?)?;
+    Ok(fs::write(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?).join("embedded.rs"), code)?)
+}

@@ -1,0 +1,92 @@
+#include "processes.h"
+
+#include <unistd.h>
+
+#include "descriptors.h"
+#include "memory.h"
+#include "timers.h"
+
+static void become_child(void) {
+    __lind_base = __lind_cageid = 0;
+    __lind_init_addr_translation();
+    reattach_shared_state();
+    reattach_segments();
+    forget_other_threads();
+    forget_main_thread_job();
+    forget_timers();
+    forget_host_alarm();
+    discard_signals(~(signal_set)0);
+    start_clocks(true);
+    /* The host copies the parent's signal flag, and lowers it only when it delivers a signal. */
+    is_alive(own_pid());
+}
+
+/* With the locks that the child must not inherit from another thread. */
+static pid_t clone_process(void) {
+    pid_t parent = own_pid(), group = own_entry()->group, session = own_entry()->session;
+    /* The host keeps the result of every process's fork in one place, so two at once can swap them. */
+    acquire_shared(&shared->fork_lock);
+    struct host_clone request = {0};
+    pid_t child = shared->last_pid < PID_COUNT - 1 ? host(HOST_CLONE, host_address(&request)) : -EAGAIN;
+    if (child == 0) become_child();
+
+    /* Either may be the first to need the entry. */
+    if (child >= 0) {
+        acquire_shared(&shared->lock);
+        enter_process(child == 0 ? own_pid() : child, parent, group, session);
+        release_shared(&shared->lock);
+    }
+    if (child == 0) {
+        /* The lock is the parent's to release. */
+        allow_signals();
+    } else {
+        release_shared(&shared->fork_lock);
+    }
+    return child;
+}
+
+/* The parent may remove a segment as soon as it returns, so the child must have attached it. */
+static void wait_for_segments(pid_t child) {
+    struct process *process = process_entry(child);
+    while (!process->has_attached && is_alive(child)) futex_sleep(&process->has_attached, false, 10 * MILLISECOND, true);
+}
+
+pid_t fork_process(void) {
+    /* The host never starts the child of any other thread. */
+    if (current_thread() != &main_thread) return -ENOSYS;
+    if (current_limit(RLIMIT_NPROC) == 0) return -EAGAIN;
+
+    acquire(&process_lock);
+    acquire(&descriptor_lock);
+    acquire(&memory_lock);
+    pid_t child = clone_process();
+    if (has_segments() && child == 0) {
+        own_entry()->has_attached = true;
+        futex_wake(&own_entry()->has_attached, 1, true);
+    }
+    if (has_segments() && child > 0) wait_for_segments(child);
+    release(&memory_lock);
+    release(&descriptor_lock);
+    release(&process_lock);
+    return child;
+}
+
+void wait_until_executed(pid_t child) {
+    struct process *process = process_entry(child);
+    struct wait wait = begin_wait(UNINTERRUPTIBLE, CLOCK_MONOTONIC, NEVER);
+    while (process->state == PROCESS_RUNNING && !process->has_executed) {
+        wait_for_change(&wait, &process->state, PROCESS_RUNNING, true);
+    }
+}
+
+/* glibc's fork, which runs the handlers and takes the locks of malloc and stdio, calls this. */
+int __clone_internal(void *request, int (*function)(void *), void *argument) { return with_errno(fork_process()); }
+
+pid_t _Fork(void) { return with_errno(fork_process()); }
+
+/* The child has memory of its own, as POSIX allows. */
+pid_t vfork(void) {
+    pid_t child = fork_process();
+    if (child > 0) wait_until_executed(child);
+    return with_errno(child);
+}

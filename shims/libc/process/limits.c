@@ -1,0 +1,43 @@
+/* Resource limits. The host has no way to set one, so the library keeps to them itself. */
+#include "processes.h"
+
+#include <sys/select.h>
+
+struct inheritance inherited;
+
+#define UNLIMITED RLIM64_INFINITY
+
+static struct limit initial_limit(int resource) {
+    switch (resource) {
+    case RLIMIT_STACK: return (struct limit){MAIN_STACK_SIZE, MAIN_STACK_SIZE};
+    case RLIMIT_NOFILE: return (struct limit){FD_SETSIZE, FD_SETSIZE};
+    case RLIMIT_NPROC: return (struct limit){PID_COUNT, PID_COUNT};
+    case RLIMIT_SIGPENDING: return (struct limit){SIGNAL_QUEUE_SIZE, SIGNAL_QUEUE_SIZE};
+    /* There are no core files, locked pages, message queues or raised priorities. */
+    case RLIMIT_CORE:
+    case RLIMIT_MEMLOCK:
+    case RLIMIT_MSGQUEUE:
+    case RLIMIT_NICE:
+    case RLIMIT_RTPRIO: return (struct limit){0, 0};
+    default: return (struct limit){UNLIMITED, UNLIMITED};
+    }
+}
+
+static struct limit limit_of(int resource) { return inherited.has_limits ? inherited.limits[resource] : initial_limit(resource); }
+
+uint64_t current_limit(int resource) { return MINIMUM(limit_of(resource).current, initial_limit(resource).maximum); }
+
+int exchange_limit(int resource, const struct limit *wanted, struct limit *earlier) {
+    if (resource < 0 || resource >= RLIM_NLIMITS) return -EINVAL;
+    *earlier = limit_of(resource);
+    if (!wanted) return 0;
+    if (wanted->current > wanted->maximum) return -EINVAL;
+    if (wanted->maximum > earlier->maximum) return -EPERM;
+    /* Nothing here would keep to it. */
+    if (resource == RLIMIT_CPU && wanted->current != UNLIMITED) return -EPERM;
+
+    for (int other = 0; other < RLIM_NLIMITS; other++) inherited.limits[other] = limit_of(other);
+    inherited.limits[resource] = *wanted;
+    inherited.has_limits = true;
+    return 0;
+}

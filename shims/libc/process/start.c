@@ -1,0 +1,116 @@
+/* The library's start. crt1.o is part of programs that we did not build, so we attach to two of
+   the functions that it calls. */
+#include "processes.h"
+
+#include <stdlib.h>
+#include <sys/time.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include "memory.h"
+#include "paths.h"
+#include "program.h"
+#include "timers.h"
+
+struct lind_cc_program __lind_cc_program;
+
+extern int __libc_argc;
+extern char **__libc_argv;
+extern void *__libc_stack_end;
+
+static char **own_environment;
+
+/* Removes the variable from the program's environment. */
+static const char *take_variable(const char *prefix) {
+    for (char **entry = own_environment; *entry; entry++) {
+        if (strncmp(*entry, prefix, strlen(prefix)) != 0) continue;
+        const char *value = *entry + strlen(prefix);
+        while ((entry[0] = entry[1])) entry++;
+        return value;
+    }
+    return NULL;
+}
+
+/* What lind-run knows, and the runtime has no way to pass. */
+static void take_launch_settings(void) {
+    const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
+    if (directory && change_directory(directory) != 0) end_process(EX_OSERR);
+    for (; processors && *processors; processors++) shared->processors = shared->processors * 10 + *processors - '0';
+}
+
+static void take_over_signals(void) {
+    claim_from_host(SIGNAL_BIT(DOORBELL) | inherited.mask | inherited.ignored);
+    main_thread.mask = inherited.mask;
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        if (inherited.ignored & SIGNAL_BIT(number)) signal_actions[number].handler = SIG_IGN;
+    }
+    if (inherited.alarm_due) {
+        set_timer(ITIMER_REAL, &(struct timer_setting){inherited.alarm_due, inherited.alarm_interval}, true, NULL);
+    }
+}
+
+static void join_other_processes(void) {
+    pid_t parent = host(HOST_GETPPID);
+    const struct process *known = is_in_use(process_entry(parent)) ? process_entry(parent) : NULL;
+    acquire_shared(&shared->lock);
+    bool is_new = own_entry()->state == PROCESS_UNKNOWN;
+    enter_process(own_pid(), parent, known ? known->group : FIRST_PID, known ? known->session : FIRST_PID);
+    own_entry()->state = PROCESS_RUNNING;
+    release_shared(&shared->lock);
+    start_clocks(is_new);
+}
+
+/* Lind runs the constructors of its own toolchain's programs before crt1.o, and libc.so's first. */
+__attribute__((constructor(102))) static void start_library(void) {
+    if (shared) return;
+    defer_signals();
+    __lind_init_addr_translation();
+    /* Signals that came during the exec must not take the host's default. */
+    set_host_mask(~(signal_set)0);
+    main_thread.id = own_pid();
+    protect_null_page();
+    unpack_handover();
+    own_environment = environ;
+    take_over_signals();
+    attach_shared_state();
+    join_other_processes();
+    take_launch_settings();
+
+    __libc_argc = __lind_cc_program.argument_count;
+    __libc_argv = __lind_cc_program.arguments;
+    __libc_stack_end = stack_pointer();
+    program_invocation_name = __libc_argv[0];
+    const char *slash = strrchr(program_invocation_name, '/');
+    program_invocation_short_name = slash ? (char *)slash + 1 : program_invocation_name;
+    main_thread.deferrals--;
+}
+
+void glibc_init_thread(void) ORIGINAL(__wasi_init_tp);
+
+void __wasi_init_tp(void) {
+    start_library();
+    glibc_init_thread();
+    introduce_thread_to_glibc();
+    set_default_thread_attributes();
+}
+
+/* Signals that were pending at the exec, or were sent since. */
+static void receive_early_signals(void) {
+    acquire(&process_lock);
+    set_host_mask(0);
+    struct signal signal;
+    while (take_mail(~(signal_set)0, &signal)) queue_signal(NULL, signal);
+    collect_children();
+    release(&process_lock);
+}
+
+void glibc_init_ctype(void) ORIGINAL(__ctype_init);
+
+/* The last call of crt1.o before main, by when it has replaced environ with the host's version. */
+void __ctype_init(void) {
+    glibc_init_ctype();
+    if (!own_environment) return;
+    environ = own_environment;
+    own_environment = NULL;
+    receive_early_signals();
+}

@@ -1,0 +1,179 @@
+//! lind-cc's C library: Lind's built archives, with the functions of `shims/libc` in place of theirs.
+//!
+//! libm and libresolv are part of it. A thread-local variable cannot be imported, so a library of
+//! their own would have its own `errno`.
+
+pub mod census;
+mod long_double;
+mod object;
+mod repair;
+mod shared;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::libraries::Interface;
+use super::{Shims, Toolchain, cache, embedded};
+use crate::system::files;
+use crate::system::process::{Command, joined};
+use crate::system::threads::Threads;
+
+/// The sysroot's archives that go into it.
+const ARCHIVES: [&str; 3] = ["libc.a", "libm.a", "libresolv.a"];
+/// The sysroot's shared libraries, whose every export it keeps.
+const SHARED_LIBRARIES: [&str; 2] = ["libc.so", "libm.so"];
+
+/// The names in one of the lists in `shims/libc`.
+fn listed(list: &'static str) -> impl Iterator<Item = &'static str> {
+    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
+}
+
+/// The functions that fail with ENOSYS.
+fn unsupported() -> impl Iterator<Item = &'static str> {
+    listed(include_str!("../../../shims/libc/unsupported.txt"))
+}
+
+/// `<gnu/stubs.h>`, by which configure scripts know the functions that always fail.
+pub fn stubs_header() -> String {
+    unsupported().map(|name| format!("#define __stub_{name}\n")).collect()
+}
+
+fn withheld() -> impl Iterator<Item = &'static str> {
+    listed(include_str!("../../../shims/libc/withheld.txt"))
+}
+
+pub struct Libc {
+    pub dir: PathBuf,
+}
+
+impl Libc {
+    /// Finds the library for a Lind toolchain, and builds it on first use.
+    pub fn get(toolchain: &Toolchain) -> Result<Self> {
+        let sysroot = &toolchain.sysroot;
+        let inputs: Vec<PathBuf> =
+            ARCHIVES.iter().chain(&SHARED_LIBRARIES).map(|name| sysroot.lib.join(name)).collect();
+        let inputs = [inputs, vec![toolchain.builtins()?]].concat();
+        let deployed = sysroot.deployed_libc();
+        let recipe = (embedded::LIBC_HASH, toolchain.target_flags(), cache::stamp(&toolchain.llvm.clang));
+        let has_uniform_abi = || anyhow::Ok(Interface::read(&deployed)?.has_uniform_abi);
+
+        // Hashing the contents would take longer than a small link, so it is done once for each state of the files.
+        let stamps: Vec<_> =
+            inputs.iter().chain([&deployed, &sysroot.include]).map(|path| cache::stamp(path)).collect();
+        let name = cache::remember(
+            &toolchain.settings,
+            &format!("libc-name-{}", cache::key(&(&recipe, stamps))),
+            || {
+                let contents = inputs.iter().chain([&sysroot.include]).map(|path| cache::content_key(path));
+                Ok(format!(
+                    "libc-{}",
+                    cache::key(&(&recipe, contents.collect::<Result<Vec<_>>>()?, has_uniform_abi()?))
+                ))
+            },
+        )?;
+        let dir = cache::get_or_build(&toolchain.settings, &name, |dir| {
+            Self { dir: dir.to_owned() }.build(toolchain, has_uniform_abi()?)
+        });
+        Ok(Self { dir: dir.context("cannot build lind-cc's C library")? })
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.dir.join("libc.a")
+    }
+
+    pub fn shared_library(&self) -> PathBuf {
+        self.dir.join("libc.so")
+    }
+
+    /// Defines nothing, but Lind's `lind_run` loads one.
+    pub fn empty_libm(&self) -> PathBuf {
+        self.dir.join("libm.so")
+    }
+
+    fn census_file(&self) -> PathBuf {
+        self.dir.join("census.txt")
+    }
+
+    fn build(&self, toolchain: &Toolchain, has_uniform_abi: bool) -> Result<()> {
+        let scratch = files::scratch()?;
+        let scratch = scratch.path();
+        let shims = Shims::get(toolchain)?;
+        let mut glibc = repair::Glibc::read(&ARCHIVES.map(|name| toolchain.sysroot.lib.join(name)))?;
+
+        embedded::unpack("runtime", &scratch.join("runtime"))?;
+        embedded::unpack("libc", &scratch.join("libc"))?;
+        files::write_bytes(&scratch.join("libc/unsupported.c"), glibc.unsupported_source()?.as_bytes())?;
+        let modules = scratch.join("libc/modules");
+        let mut common = compile(toolchain, &scratch.join("libc"))?;
+        common.retain(|object| !object.starts_with(&modules));
+
+        // libc.so keeps the setjmp functions of Lind's for other toolchains' programs, and has ours to itself.
+        let in_shared = [common.clone(), vec![modules.join("libc_so.o")], shims.setjmp_objects()].concat();
+        let mut repairs = [combine(toolchain, &common, scratch)?, combine(toolchain, &in_shared, scratch)?];
+        glibc.replace_with(&mut repairs)?;
+        let [static_repairs, shared_repairs] = repairs;
+
+        let exports = shared::exports(toolchain, &glibc, &static_repairs)?;
+        files::write_bytes(&self.census_file(), census::take(&exports, &static_repairs).as_bytes())?;
+        let members = glibc.write_members(&scratch.join("members"))?;
+        write_archive(toolchain, &self.archive(), &static_repairs, &members, scratch)?;
+        let shared_archive = scratch.join("shared.a");
+        write_archive(toolchain, &shared_archive, &shared_repairs, &members, scratch)?;
+        let linker = shared::Linker { toolchain, shims: &shims, has_uniform_abi };
+        linker.link(&shared_archive, &exports, &self.shared_library())?;
+        linker.link(&modules.join("libm_so.o"), &shared::Exports::new(), &self.empty_libm())
+    }
+}
+
+/// Compiles every source below `dir`, and returns the objects.
+fn compile(toolchain: &Toolchain, dir: &Path) -> Result<Vec<PathBuf>> {
+    const WIDE: &[&str] = &["-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"];
+    let mut jobs: Vec<(PathBuf, PathBuf, &[&str])> = Vec::new();
+    for entry in walkdir::WalkDir::new(dir).sort_by_file_name() {
+        let source = entry?.into_path();
+        if source.extension().is_none_or(|extension| extension != "c") {
+            continue;
+        }
+        if std::fs::read_to_string(&source)?.contains("#include \"each_width.h\"") {
+            jobs.push((source.clone(), source.with_extension("wide.o"), WIDE));
+        }
+        jobs.push((source.clone(), source.with_extension("o"), &[]));
+    }
+    Threads::claim().for_each(&jobs, |(source, object, flags)| {
+        let mut clang = toolchain.runtime_compiler(None);
+        clang
+            .args(["-std=gnu17", "-D_GNU_SOURCE", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"])
+            .args(*flags);
+        // fma works in integers of this width.
+        clang.args(["-Xclang", "-fexperimental-max-bitint-width=384"]);
+        clang.arg(joined("-iquote", dir.join("internal")));
+        clang.arg(source).arg("-o").arg(object).read().map(drop)
+    })?;
+    Ok(jobs.into_iter().map(|(_, object, _)| object).collect())
+}
+
+/// Links objects into one, in which what they keep among themselves can become local.
+fn combine(toolchain: &Toolchain, objects: &[PathBuf], scratch: &Path) -> Result<object::Object> {
+    let combined = scratch.join("combined.o");
+    Command::new(toolchain.llvm.tool("wasm-ld")?).arg("-r").args(objects).arg("-o").arg(&combined).read()?;
+    object::Object::parse(std::fs::read(&combined)?)
+}
+
+fn write_archive(
+    toolchain: &Toolchain,
+    archive: &Path,
+    repairs: &object::Object,
+    members: &[PathBuf],
+    scratch: &Path,
+) -> Result<()> {
+    let first = scratch.join("lind-cc.o");
+    files::write_bytes(&first, &repairs.to_bytes())?;
+    Command::new(toolchain.llvm.tool("llvm-ar")?)
+        .arg("qcsD")
+        .arg(archive)
+        .arg(first)
+        .args(members)
+        .read()
+        .map(drop)
+}
