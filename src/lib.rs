@@ -3,7 +3,8 @@
 //! As a library it offers the post-link passes: see [`process`] and [`Options`].
 //!
 //! Dependencies point one way:
-//! `cli → manage, runner → driver → toolchain → pipeline → passes → analysis → wasm`.
+//! `cli → manage, runner → driver → toolchain → pipeline → passes → analysis → wasm`. The driver also
+//! uses `repair`, which depends on nothing else.
 
 #![warn(missing_docs)]
 
@@ -17,6 +18,7 @@ mod lind;
 mod manage;
 mod passes;
 mod pipeline;
+mod repair;
 mod runner;
 mod system;
 mod toolchain;

@@ -12,7 +12,7 @@ use super::flags::{Flag, recognize};
 use super::own_options::OwnOptions;
 
 const C_EXTENSIONS: &str = "c i h s S sx ll";
-const CXX_EXTENSIONS: &str = "cc cp cpp cxx c++ C CC CPP CXX ii hh hpp hxx h++ H cppm";
+const CXX_EXTENSIONS: &str = "cc cp cpp cxx c++ C CC CPP CXX ii hh hpp hxx h++ H cppm ccm cxxm c++m pcm";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -23,12 +23,35 @@ pub struct Source {
     pub link_position: usize,
 }
 
+impl Source {
+    pub fn is_header(&self) -> bool {
+        self.is(|language| language.ends_with(b"-header"), "h hh hpp hxx h++ H")
+    }
+
+    pub fn is_assembly(&self) -> bool {
+        self.is(|language| language.starts_with(b"assembler"), "s S sx")
+    }
+
+    pub fn is_llvm_ir(&self) -> bool {
+        self.is(|language| language == b"ir", "ll bc")
+    }
+
+    fn is(&self, is_language: impl Fn(&[u8]) -> bool, extensions: &str) -> bool {
+        match &self.language {
+            Some(language) => is_language(language.as_bytes()),
+            None => has_extension(&self.path, extensions),
+        }
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Invocation {
     pub sources: Vec<Source>,
     /// Files that are not sources.
     pub link_inputs: Vec<PathBuf>,
     pub compile_flags: Vec<OsString>,
+    /// Those of them that are for the second stage of a compile too.
+    pub generator_flags: Vec<OsString>,
     /// Linker flags and every input, in their order.
     pub link_words: Vec<OsString>,
     pub output: Option<PathBuf>,
@@ -70,6 +93,9 @@ impl Invocation {
                 None => invocation.add_input(word.into(), language.clone()),
             }
         }
+        if invocation.stops_before_link {
+            invocation.take_bitcode_for_sources();
+        }
         if !own_words.is_empty() {
             invocation.own = OwnOptions::try_parse_from(own_words)?;
         }
@@ -87,6 +113,14 @@ impl Invocation {
             self.sources.push(Source { path, language, link_position });
         } else {
             self.link_inputs.push(path);
+        }
+    }
+
+    /// Bitcode goes to the linker as it is, but `-c` and `-S` compile it.
+    fn take_bitcode_for_sources(&mut self) {
+        for path in self.link_inputs.extract_if(.., |path| has_extension(path, "bc")) {
+            let link_position = self.link_words.iter().position(|word| *word == path).unwrap_or_default();
+            self.sources.push(Source { path, language: None, link_position });
         }
     }
 
@@ -108,7 +142,9 @@ impl Invocation {
             }
             // GCC's values are numbers of jobs.
             Meaning::Lto => {
-                self.compile_flags.push(if value == "thin" { "-flto=thin" } else { "-flto" }.into())
+                let flag = if value == "thin" { "-flto=thin" } else { "-flto" };
+                self.compile_flags.push(flag.into());
+                self.generator_flags.push(flag.into());
             }
             Meaning::Static => self.is_static = true,
             Meaning::NoStartFiles => self.no_start_files = true,
@@ -120,6 +156,9 @@ impl Invocation {
             Meaning::Drop | Meaning::Language | Meaning::Own => {}
             for_clang => {
                 self.note(for_clang, value);
+                if for_clang != Meaning::SideOutput {
+                    self.generator_flags.extend(words.iter().cloned());
+                }
                 self.compile_flags.extend(words);
             }
         }
@@ -129,7 +168,7 @@ impl Invocation {
     /// Remembers what matters to us about a flag that goes to clang.
     fn note(&mut self, meaning: Meaning, value: OsString) {
         match meaning {
-            Meaning::Unchecked => self.has_unchecked_flags = true,
+            Meaning::Unchecked | Meaning::SideOutput => self.has_unchecked_flags = true,
             Meaning::NoLink => self.stops_before_link = true,
             Meaning::Optimization => self.optimization = Some(value),
             Meaning::NoSystemHeaders => self.no_system_headers = true,
@@ -152,18 +191,19 @@ impl Invocation {
             Some(language) => language.as_bytes().starts_with(b"c++"),
             None => {
                 has_extension(&source.path, CXX_EXTENSIONS)
-                    || self.is_cxx_driver && !has_extension(&source.path, "s S sx ll")
+                    || self.is_cxx_driver && !has_extension(&source.path, "s S sx ll bc")
             }
         }
     }
 
+    /// The last of the flags that `matches`, which is the one that counts.
+    pub fn last_flag(&self, matches: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
+        self.compile_flags.iter().map(|flag| flag.as_bytes()).rfind(|flag| matches(flag))
+    }
+
     /// Whether every source is a header, which clang precompiles rather than links.
     pub fn has_only_headers(&self) -> bool {
-        let is_header = |source: &Source| match &source.language {
-            Some(language) => language.as_bytes().ends_with(b"-header"),
-            None => has_extension(&source.path, "h hh hpp hxx h++ H"),
-        };
-        !self.sources.is_empty() && self.link_inputs.is_empty() && self.sources.iter().all(is_header)
+        !self.sources.is_empty() && self.link_inputs.is_empty() && self.sources.iter().all(Source::is_header)
     }
 }
 

@@ -3,10 +3,13 @@
 mod compile;
 mod flags;
 mod invocation;
+mod language;
 mod link;
+mod lto;
 mod own_options;
 mod queries;
 mod response_file;
+mod staged;
 #[cfg(test)]
 mod tests;
 
@@ -18,18 +21,19 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 pub use own_options::OwnOptions;
+pub(crate) use staged::{Rewrites, Staged};
 
 use crate::Report;
 use crate::system::files;
-use crate::system::process::Command;
 use crate::toolchain::{Settings, Toolchain};
+use compile::Compile;
 use invocation::Invocation;
 use link::{Link, Request};
 
 /// What an invocation comes down to.
 enum Plan {
     Print(OsString),
-    Run { compiles: Vec<Command>, link: Option<Box<Link>> },
+    Run { compiles: Vec<Compile>, link: Option<Box<Link>> },
 }
 
 /// Runs the compiler with `args`, which lack the program's name.
@@ -49,14 +53,15 @@ pub fn run(mut settings: Settings, args: Vec<OsString>) -> Result<()> {
         Plan::Run { compiles, link } => (compiles, link),
     };
     if invocation.dry_run {
-        let lines = compiles.iter().chain(link.as_ref().map(|link| &link.command)).flat_map(Command::line);
+        let commands = compiles.iter().flat_map(Compile::commands).chain(link.map(|link| link.command));
+        let lines = commands.flat_map(|command| command.line());
         return Ok(std::io::stderr().write_all(&lines.collect::<Vec<u8>>())?);
     }
     report.timings.end_phase("plan");
 
     let Some(mut link) = link else {
         return match &compiles[..] {
-            [only] => only.exec(),
+            [Compile::Direct(only)] => only.exec(),
             _ => run_all(&compiles),
         };
     };
@@ -89,8 +94,8 @@ pub fn preprocess(settings: Settings, args: Vec<OsString>) -> Result<()> {
 }
 
 /// Like clang, goes on to the other sources after one fails.
-fn run_all(commands: &[Command]) -> Result<()> {
-    commands.iter().map(Command::run).fold(Ok(()), Result::and)
+fn run_all(compiles: &[Compile]) -> Result<()> {
+    compiles.iter().map(Compile::run).fold(Ok(()), Result::and)
 }
 
 /// `scratch` is a folder for intermediate files, and is given if the invocation links.
@@ -122,7 +127,7 @@ fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan>
     let mut compiles: Vec<_> = invocation
         .sources
         .iter()
-        .map(|source| compile::translate(toolchain, invocation, source, output))
+        .map(|source| compile::translate(toolchain, invocation, source, output, &[]))
         .collect();
     if compiles.is_empty() {
         // Clang has the answer to whatever this is, or the complaint.
@@ -132,7 +137,7 @@ fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan>
                 .args(&invocation.link_inputs)
                 .args(output.iter().flat_map(|output| ["-o".as_ref(), output.as_os_str()]));
         }
-        compiles.push(clang);
+        compiles.push(Compile::Direct(clang));
     }
     Ok(Plan::Run { compiles, link: None })
 }
@@ -141,8 +146,8 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
     let mut words = invocation.link_words.clone();
     let mut compiles = Vec::new();
     for (index, source) in invocation.sources.iter().enumerate() {
-        let (command, object) = compile::for_link(toolchain, invocation, index, scratch);
-        compiles.push(command);
+        let (compile, object) = compile::for_link(toolchain, invocation, index, scratch);
+        compiles.push(compile);
         words[source.link_position] = object.into();
     }
     let request = Request::parse(response_file::expand(words)?)?;
@@ -156,7 +161,7 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
         return plan_compiles(toolchain, invocation);
     }
     if compiles.is_empty() && (invocation.has_unchecked_flags || invocation.verbose) {
-        compiles.push(compile::check_flags(toolchain, invocation));
+        compiles.push(Compile::Direct(compile::check_flags(toolchain, invocation)));
     }
     Ok(Plan::Run { compiles, link: Some(Box::new(Link::plan(toolchain, invocation, request, scratch)?)) })
 }

@@ -3,6 +3,7 @@
 use clap::Parser;
 
 use crate::Casts;
+use crate::repair::Hazard;
 
 /// A C and C++ compiler for Lind-Wasm. It takes clang's command line, and these options besides.
 #[derive(Clone, Debug, Default, Parser, PartialEq)]
@@ -52,6 +53,9 @@ pub struct OwnOptions {
     /// Validate the output
     #[arg(long = "lind-verify")]
     pub verify: bool,
+    /// Leave a fault of LLVM unrepaired, to show that the tests find it
+    #[arg(long = "lind-ignore-hazard", value_name = "HAZARD", require_equals = true, hide = true)]
+    pub(crate) ignored_hazards: Vec<Hazard>,
     /// Print this help
     #[arg(long = "lind-help", action = clap::ArgAction::Help)]
     help: Option<bool>,

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::driver::{Rewrites, Staged};
 use crate::system::files;
 use crate::system::process::{Command, joined};
 use crate::system::threads::Threads;
@@ -158,7 +159,14 @@ fn compile_and_archive(toolchain: &Toolchain, tree: &Path, runtime: &Runtime, sc
             ["libcxx/src", "libcxxabi/include", "libunwind/include"].map(|dir| joined("-I", tree.join(dir))),
         );
         clang.arg([joined("-ffile-prefix-map=", tree), "=llvm".into()].into_iter().collect::<OsString>());
-        clang.arg(source).arg("-o").arg(object(source)).read()?;
+        clang.arg(source);
+        let compile = Staged {
+            optimizer: clang,
+            generator: toolchain.runtime_compiler(None),
+            output: object(source),
+            rewrites: Rewrites { repairs: true, ..Rewrites::default() },
+        };
+        compile.run()?;
         let name = source.file_name().unwrap_or_default().to_string_lossy().into_owned();
         progress.inc(1);
         // Without a terminal the bar is hidden, and a log gets lines instead.

@@ -6,8 +6,9 @@ use super::{Settings, Toolchain, cache};
 
 pub const SONAME: &str = "libc++.so";
 
-/// Goes up when a runtime built earlier no longer fits what the driver links it with.
-const REVISION: u32 = 1;
+/// Goes up when a runtime built earlier no longer fits what the driver links it with, or may
+/// hold a miscompile that is repaired now.
+const REVISION: u32 = 2;
 
 pub struct Runtime {
     pub dir: PathBuf,

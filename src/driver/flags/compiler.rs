@@ -9,6 +9,8 @@ pub enum Meaning {
     Compile,
     /// For clang, which may not know it.
     Unchecked,
+    /// For clang, and makes it write a further file, which a second stage must not replace.
+    SideOutput,
     /// For clang, and ends the work before the link.
     NoLink,
     /// Means nothing in WebAssembly.
@@ -122,11 +124,18 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (Alone, M::NoSystemHeaders, "-nostdinc -nostdlibinc --no-standard-includes"),
     (Alone, M::NoCxxHeaders, "-nostdinc++"),
     (JoinedOrSeparate, M::IncludeDir, "-I"),
+    (JoinedOrSeparate, M::SideOutput, "-MJ"),
+    (EqualsOrSeparate, M::SideOutput, "-serialize-diagnostics --serialize-diagnostics"),
+    (
+        Joined,
+        M::SideOutput,
+        "-save-temps --save-temps -save-stats -ftime-trace -fsave-optimization-record -foptimization-record-",
+    ),
     (Joined, M::Optimization, "-O"),
     (
         JoinedOrSeparate,
         M::Compile,
-        "-D -U -MF -MT -MQ -MJ -B -F -A -isystem-after -isystem -idirafter -iquote -isysroot -imacros -include-pch -include
+        "-D -U -MF -MT -MQ -B -F -A -isystem-after -isystem -idirafter -iquote -isysroot -imacros -include-pch -include
          -iprefix -iwithprefixbefore -iwithprefix -iwithsysroot -imultilib -ivfsoverlay -cxx-isystem -stdlib++-isystem",
     ),
     (Separate, M::Unchecked, "-Xclang -Xpreprocessor -Xassembler -Xanalyzer -mllvm -mthread-model -arch -aux-info -dumpdir -dumpbase"),
@@ -134,7 +143,7 @@ pub const TABLE: &[Rule<Meaning>] = &[
         EqualsOrSeparate,
         M::Compile,
         "--param --include --include-directory --define-macro --undefine-macro --std --config -resource-dir
-         -working-directory -serialize-diagnostics --serialize-diagnostics -dependency-file -fdebug-compilation-dir",
+         -working-directory -dependency-file -fdebug-compilation-dir",
     ),
     (
         Joined,

@@ -134,11 +134,12 @@ impl Link {
             SetjmpMode::Asyncify => optional.push(Shim::LibcSetjmp),
         }
         if self.cxx == CxxLinkage::WithoutExceptions {
-            optional.extend(
-                [Shim::NoExceptions]
-                    .into_iter()
-                    .chain((toolchain.setjmp == SetjmpMode::Exceptions).then_some(Shim::CppTag)),
-            );
+            optional.push(Shim::NoExceptions);
+        }
+        // The cleanups of C with -fexceptions need the tag, even if nothing can throw.
+        let lacks_tag = matches!(self.cxx, CxxLinkage::None | CxxLinkage::WithoutExceptions);
+        if lacks_tag && toolchain.setjmp == SetjmpMode::Exceptions {
+            optional.push(Shim::CppTag);
         }
         // Like an archive's members these are linked only if needed, and they come before libc's.
         command.arg("--start-lib").args(optional.into_iter().map(|shim| shims.path(shim)));

@@ -147,19 +147,48 @@ impl Link {
             self.libraries.add(library.clone(), &search)?;
         }
 
-        let has_shared_runtime = self.libraries.libraries.iter().any(|library| library.soname == cxx::SONAME);
         self.cxx = match &self.cxx_runtime {
             _ if !wants_cxx(invocation, &self.inputs, self.kind) => CxxLinkage::None,
             None => CxxLinkage::WithoutExceptions,
-            Some(runtime) if self.kind == Kind::Shared || has_shared_runtime => {
-                let library = Interface::read(&runtime.shared_library())?;
-                self.libraries.add(library.clone(), &search)?;
-                self.inputs.shared.push((library, false));
-                CxxLinkage::Shared
-            }
+            Some(_) if self.must_share_runtime() => return self.use_shared_runtime(),
             Some(_) => CxxLinkage::Static,
         };
         Ok(())
+    }
+
+    fn must_share_runtime(&self) -> bool {
+        self.kind == Kind::Shared
+            || self.libraries.libraries.iter().any(|library| library.soname == cxx::SONAME)
+    }
+
+    fn use_shared_runtime(&mut self) -> Result<()> {
+        let runtime = self.cxx_runtime.as_ref().context("the C++ runtime is not built")?;
+        let library = Interface::read(&runtime.shared_library())?;
+        // It needs nothing but the C library.
+        self.libraries.add(library.clone(), &SearchPath { first: Vec::new(), last: Vec::new() })?;
+        self.inputs.shared.push((library, false));
+        self.cxx = CxxLinkage::Shared;
+        Ok(())
+    }
+
+    /// Shares the C++ runtime if the linked module turns out to meet exceptions of other modules.
+    /// Returns whether it must be linked again.
+    fn widen_cxx_linkage(&mut self) -> Result<bool> {
+        if !self.kind.is_dynamic() || self.cxx_runtime.is_none() {
+            return Ok(false);
+        }
+        let module = Interface::read(&self.linked)?;
+        let opens_libraries = module.imports_symbol("dlopen");
+        let has_cleanups = module.exports.contains_key(crate::lind::CPP_TAG);
+        match self.cxx {
+            CxxLinkage::Static if opens_libraries => self.cxx = CxxLinkage::Exported,
+            // C with -fexceptions, which natively needs libgcc_s in the same way.
+            CxxLinkage::None if has_cleanups && (opens_libraries || self.must_share_runtime()) => {
+                self.use_shared_runtime()?
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     pub fn run(&mut self, toolchain: &Toolchain, invocation: &Invocation, report: &mut Report) -> Result<()> {
@@ -168,15 +197,10 @@ impl Link {
         }
         report.warnings.append(&mut self.inputs.warnings);
         let threads = Threads::claim();
-        let mut said = self.run_linker(invocation, &threads)?;
-        if said.status.success()
-            && self.kind == Kind::Dynamic
-            && self.cxx == CxxLinkage::Static
-            && Interface::read(&self.linked)?.imports_symbol("dlopen")
-        {
-            self.cxx = CxxLinkage::Exported;
+        let mut said = self.run_linker(toolchain, invocation, &threads)?;
+        if said.status.success() && self.widen_cxx_linkage()? {
             self.command = self.build_command(toolchain, invocation)?;
-            said = self.run_linker(invocation, &threads)?;
+            said = self.run_linker(toolchain, invocation, &threads)?;
         }
         self.review(toolchain, invocation, &said)?;
         report.timings.end_phase("wasm-ld");
@@ -195,13 +219,19 @@ impl Link {
         Ok(())
     }
 
-    fn run_linker(&self, invocation: &Invocation, threads: &Threads) -> Result<std::process::Output> {
+    fn run_linker(
+        &self,
+        toolchain: &Toolchain,
+        invocation: &Invocation,
+        threads: &Threads,
+    ) -> Result<std::process::Output> {
         let mut command = self.command.clone();
         command.args.insert(0, format!("--threads={}", threads.count).into());
         if invocation.verbose {
             std::io::stderr().write_all(&command.line())?;
         }
-        command.capture()
+        let inputs: Vec<&Path> = self.inputs.files.iter().map(|(path, _)| path.as_path()).collect();
+        super::lto::link(toolchain, &command, &inputs, &invocation.own.ignored_hazards, threads)
     }
 }
 

@@ -1,0 +1,43 @@
+//! What a command line says about the language of a source, and about how far it is compiled.
+
+use super::invocation::{Invocation, Source};
+
+/// How the names end of the C++ standards that have no coroutines.
+const STANDARDS_BEFORE_COROUTINES: [&str; 8] = ["98", "03", "0x", "11", "1y", "14", "1z", "17"];
+
+/// The last two begin the separate values of `--std`.
+const STANDARD_FLAGS: [&str; 4] = ["-std=", "--std=", "c++", "gnu++"];
+
+const FLAGS_THAT_MAKE_NO_CODE: [&str; 8] =
+    ["-E", "-M", "-MM", "-fsyntax-only", "-fdriver-only", "--preprocess", "--precompile", "--analyze"];
+
+/// Whether clang takes the source through LLVM IR to an object, bitcode for LTO, or assembly.
+pub fn makes_object_or_assembly(invocation: &Invocation, source: &Source) -> bool {
+    let makes_something_else = |flag: &[u8]| {
+        flag.starts_with(b"-emit-") || FLAGS_THAT_MAKE_NO_CODE.iter().any(|known| known.as_bytes() == flag)
+    };
+    !source.is_header() && !source.is_assembly() && !invocation.has_flag(makes_something_else)
+}
+
+pub fn uses_lto(invocation: &Invocation) -> bool {
+    let choice = invocation.last_flag(|flag| matches!(flag, b"-flto" | b"-flto=thin" | b"-fno-lto"));
+    choice.is_some_and(|flag| flag != b"-fno-lto")
+}
+
+pub fn has_exceptions(invocation: &Invocation, source: &Source) -> bool {
+    let choice = invocation
+        .last_flag(|flag| matches!(flag, b"-fexceptions" | b"-fcxx-exceptions" | b"-fno-exceptions"));
+    source.is_llvm_ir() || choice.map_or(invocation.is_cxx(source), |flag| flag != b"-fno-exceptions")
+}
+
+/// Whether C++ sources may have coroutines. Clang's default standard has none.
+pub fn has_coroutines(invocation: &Invocation) -> bool {
+    let standard =
+        invocation.last_flag(|flag| STANDARD_FLAGS.iter().any(|start| flag.starts_with(start.as_bytes())));
+    let is_old = |flag: &[u8]| STANDARDS_BEFORE_COROUTINES.iter().any(|year| flag.ends_with(year.as_bytes()));
+    standard.is_some_and(|flag| !is_old(flag)) || invocation.has_flag(|flag| flag == b"-fcoroutines")
+}
+
+pub fn decides_on_tail_calls(invocation: &Invocation) -> bool {
+    invocation.has_flag(|flag| matches!(flag, b"-mtail-call" | b"-mno-tail-call" | b"-mcpu=bleeding-edge"))
+}

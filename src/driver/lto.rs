@@ -1,0 +1,185 @@
+//! Link-time optimisation with the [repair](crate::repair) before code generation.
+//!
+//! The optimiser makes the shapes that need the repair, and wasm-ld generates code right after it
+//! has optimised. So a link of bitcode with exception handlers runs wasm-ld twice:
+//!
+//! 1. It resolves symbols, optimises, saves the result, and is stopped before code generation.
+//! 2. It gets that result, repaired, in place of the bitcode inputs, and optimises no further.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use anyhow::{Context, Result, ensure};
+use object::read::archive::ArchiveFile;
+
+use super::staged::{KEEP_IR, VERIFY_IR};
+use crate::repair::{self, Hazard};
+use crate::system::files;
+use crate::system::process::Command;
+use crate::system::threads::Threads;
+use crate::toolchain::{SetjmpMode, Toolchain};
+use crate::wasm::is_bitcode;
+
+/// A module from ThinLTO's cache would not be saved. The pass is the first of code generation.
+const OPTIMIZE_ONLY: [&str; 4] =
+    ["--save-temps", "--thinlto-cache-dir=", "-mllvm", "-stop-before=pre-isel-intrinsic-lowering"];
+
+/// How the names end of two kinds of file that `--save-temps` writes. The second kind is written
+/// once all modules are done.
+const OPTIMIZED_MODULE: &str = ".precodegen.bc";
+const FINISHED_MODULE: &str = ".o";
+
+/// Runs `linker`, a wasm-ld command that names the objects and archives `inputs`.
+pub fn link(
+    toolchain: &Toolchain,
+    linker: &Command,
+    inputs: &[&Path],
+    ignored_hazards: &[Hazard],
+    threads: &Threads,
+) -> Result<Output> {
+    let has_handlers = |bytes: &[u8]| is_bitcode(bytes) && repair::may_have_handlers(bytes);
+    if toolchain.setjmp != SetjmpMode::Exceptions
+        || !inputs.iter().any(|input| has_object(input, has_handlers))
+    {
+        return linker.capture();
+    }
+    let scratch = files::scratch()?;
+    let arguments = unpack_bitcode(&linker.args, inputs, scratch.path())?;
+
+    let mut optimizer = Command { program: linker.program.clone(), args: Vec::new() };
+    optimizer.args(arguments.iter().map(|argument| &argument.word)).args(OPTIMIZE_ONLY);
+    // This fails even when all goes well, since the linker gets no object from LTO.
+    let optimized = optimizer.arg("-o").arg(scratch.path().join("0")).capture()?;
+    if saved_files(scratch.path(), FINISHED_MODULE)?.is_empty() {
+        // Either no bitcode was needed, or the link is wrong. Its errors should name the user's files.
+        let linked = linker.capture()?;
+        let complaint = String::from_utf8_lossy(&optimized.stderr);
+        ensure!(
+            optimized.status.success() || !linked.status.success(),
+            "wasm-ld could not optimise:\n{complaint}"
+        );
+        return Ok(linked);
+    }
+    let modules = saved_files(scratch.path(), OPTIMIZED_MODULE)?;
+    threads.for_each(&modules, |module| repair_bitcode(toolchain, module, ignored_hazards))?;
+
+    // The modules come first: they hold only the definitions that won, and these must win again.
+    let mut generator = Command { program: linker.program.clone(), args: Vec::new() };
+    let others = arguments.iter().filter(|argument| !argument.is_bitcode).map(|argument| &argument.word);
+    generator.arg(code_generation_level(linker)).args(&modules).args(others).arg("--lto-O0").capture()
+}
+
+/// The level that wasm-ld derives from `--lto-O`.
+fn code_generation_level(linker: &Command) -> &'static str {
+    let level = linker.args.iter().rev().find_map(|arg| arg.as_bytes().strip_prefix(b"--lto-O"));
+    if level == Some(b"3") { "--lto-CGO3" } else { "--lto-CGO2" }
+}
+
+struct Argument {
+    word: OsString,
+    is_bitcode: bool,
+}
+
+/// Replaces each input that has bitcode by copies of its objects in `scratch`. They can then be left
+/// out one by one, and ThinLTO saves its modules there rather than beside the user's files.
+fn unpack_bitcode(words: &[OsString], inputs: &[&Path], scratch: &Path) -> Result<Vec<Argument>> {
+    let plain = |word: &OsStr| Argument { word: word.to_owned(), is_bitcode: false };
+    let inputs: rustc_hash::FxHashSet<&OsStr> = inputs.iter().map(|input| input.as_os_str()).collect();
+    let mut arguments = Vec::new();
+    let mut in_whole_archive = false;
+    for word in words {
+        if word == "--whole-archive" || word == "--no-whole-archive" {
+            in_whole_archive = word == "--whole-archive";
+        }
+        if !inputs.contains(&**word) || !has_object(word.as_ref(), is_bitcode) {
+            arguments.push(plain(word));
+            continue;
+        }
+        let start = arguments.len();
+        let mut copies = Vec::new();
+        let is_archive = for_each_object(word.as_ref(), |name, bytes| {
+            // The number keeps the order of the link, and the name is for messages.
+            let mut file_name = OsString::from(format!("{:08}-", start + copies.len()));
+            file_name.push(OsStr::from_bytes(&name[..name.len().min(100)]));
+            file_name.push(".copy");
+            let copy = scratch.join(file_name);
+            files::write_bytes(&copy, bytes)?;
+            copies.push(Argument { word: copy.into(), is_bitcode: is_bitcode(bytes) });
+            Ok(())
+        })?;
+        if is_archive && !in_whole_archive {
+            copies.insert(0, plain("--start-lib".as_ref()));
+            copies.push(plain("--end-lib".as_ref()));
+        }
+        arguments.extend(copies);
+    }
+    Ok(arguments)
+}
+
+/// Whether the file, or a member of it, `matches`. One that cannot be read is for wasm-ld to report.
+fn has_object(path: &Path, matches: impl Fn(&[u8]) -> bool) -> bool {
+    let mut found = false;
+    let _ = for_each_object(path, |_, bytes| {
+        found = found || matches(bytes);
+        Ok(())
+    });
+    found
+}
+
+/// Visits the file name and contents of an object, or of each in an archive. Returns whether it was one.
+fn for_each_object(path: &Path, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<bool> {
+    // Reading a pipe would leave nothing for the linker.
+    ensure!(path.is_file(), "{} is not a file", path.display());
+    let contents = files::read(path)?;
+    let bytes = (*contents).as_ref();
+    let mut visit = |path: &Path, bytes: &[u8]| visit(path.file_name().unwrap_or_default().as_bytes(), bytes);
+    let Ok(archive) = ArchiveFile::parse(bytes) else { return visit(path, bytes).map(|()| false) };
+    for member in archive.members() {
+        let member = member.with_context(|| format!("{} is damaged", path.display()))?;
+        let name = Path::new(OsStr::from_bytes(member.name()));
+        let outside = member.is_thin().then(|| files::read(&path.with_file_name(name))).transpose()?;
+        let bytes = match &outside {
+            Some(contents) => (**contents).as_ref(),
+            None => member.data(bytes).with_context(|| format!("{} is damaged", path.display()))?,
+        };
+        // Archives may hold other things too, as Rust's do.
+        if is_bitcode(bytes) || bytes.starts_with(b"\0asm") {
+            visit(name, bytes)?;
+        }
+    }
+    Ok(true)
+}
+
+/// The files in `scratch` whose names have this ending, in the order of the link.
+fn saved_files(scratch: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+    let mut saved = Vec::new();
+    for entry in std::fs::read_dir(scratch)? {
+        let path = entry?.path();
+        if path.as_os_str().as_bytes().ends_with(ending.as_bytes()) {
+            saved.push(path);
+        }
+    }
+    saved.sort();
+    Ok(saved)
+}
+
+fn repair_bitcode(toolchain: &Toolchain, module: &Path, ignored_hazards: &[Hazard]) -> Result<()> {
+    if !repair::may_have_handlers((*files::read(module)?).as_ref()) {
+        return Ok(());
+    }
+    let convert = |flags: &[&str], input: &Path, output: &Path| {
+        let mut clang = Command::new(&toolchain.llvm.clang);
+        clang.args(toolchain.target_flags()).args(["-w", "-emit-llvm"]).args(flags).args(KEEP_IR);
+        clang.arg(input).arg("-o").arg(output).read().map(drop)
+    };
+    let text_file = module.with_extension("ll");
+    convert(&["-S"], module, &text_file)?;
+    let text = files::read(&text_file)?;
+    if let Some(repaired) = repair::repair(&String::from_utf8_lossy((*text).as_ref()), ignored_hazards)? {
+        files::write_bytes(&text_file, repaired.as_bytes())?;
+        convert(&["-c", VERIFY_IR], &text_file, module)?;
+    }
+    Ok(())
+}
