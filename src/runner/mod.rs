@@ -1,5 +1,6 @@
 //! Starts a module on the Lind runtime.
 
+mod devices;
 mod preloads;
 mod sandbox;
 

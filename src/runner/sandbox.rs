@@ -95,6 +95,11 @@ impl Sandbox {
         }
         mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
 
+        let dev = self.lindfs.join("dev");
+        if dev.is_dir() {
+            super::devices::mount_in(&dev)
+                .with_context(|| format!("cannot put devices in {}", dev.display()))?;
+        }
         for (place, file) in &self.covers {
             mount_read_only(file, place).with_context(|| format!("cannot share {}", file.display()))?;
         }

@@ -67,10 +67,21 @@ package_sqlite3() {
   make
   make install DESTDIR="$ROOT" INSTALL_STRIP_FLAG=-s
   "$TRIPLE-strip" "$ROOT/usr/bin/sqlite3"
-  # Lind has no fcntl locks.
-  installed sqlite3 -vfs unix-dotfile data.db 'create table t(n); create index i on t(n);
+  installed sqlite3 data.db 'create table t(n); create index i on t(n);
     with recursive c(n) as (select 1 union all select n + 1 from c where n < 10000) insert into t select n from c;'
-  prints $'50005000|10000\nok' installed sqlite3 -vfs unix-dotfile data.db 'select sum(n), max(n) from t; pragma integrity_check;'
+  prints $'50005000|10000\nok' installed sqlite3 data.db 'select sum(n), max(n) from t; pragma integrity_check;'
+
+  # One shell holds a transaction open for as long as its input is.
+  mkfifo statements
+  installed sqlite3 data.db <statements &
+  exec 3>statements
+  echo 'begin exclusive; insert into t values (0);' >&3
+  eventually test -e data.db-journal
+  fails 'database is locked' installed sqlite3 data.db 'select count(*) from t;'
+  echo 'commit;' >&3
+  exec 3>&-
+  wait
+  prints 10001 installed sqlite3 data.db 'select count(*) from t;'
 }
 
 package_sed() {
@@ -91,6 +102,30 @@ package_bash() {
   like_native bash features.bash
 }
 
+package_dash() {
+  [ -x configure ] || autoreconf --install
+  autotools
+  cp "$REPOSITORY/tests/packages/jobs.sh" .
+  prints "$(sh jobs.sh sh)" installed dash jobs.sh "$ROOT/usr/bin/dash"
+}
+
+package_make-dfsg() {
+  [ -x configure ] || autoreconf --install
+  # Debian's archive lacks the manual.
+  ./configure --host="$TRIPLE" --prefix=/usr --disable-nls --without-guile
+  make -C lib
+  make install-binPROGRAMS DESTDIR="$ROOT"
+  "$TRIPLE-strip" "$ROOT/usr/bin/make"
+  # Each recipe waits for a file of the other's, so they end only if they run at once.
+  program meet.c '#include <unistd.h>
+    int main(int c, char **v) { fclose(fopen(v[1], "w")); while (access(v[2], F_OK) != 0) usleep(1000); }'
+  lind-cc meet.c -o meet
+  printf 'all: a b\n\t@./meet done a\na:\n\t@./meet a b\nb:\n\t@./meet b a\nbad:\n\t@./missing\n' >meet.mk
+  MAKEFLAGS='' silent installed make -j2 -f meet.mk
+  test -e 'done'
+  MAKEFLAGS='' fails 'No such file' installed make -f meet.mk bad
+}
+
 package_coreutils() {
   autotools
   cp "$TEXT" text
@@ -99,8 +134,7 @@ package_coreutils() {
     like_native "${command[@]}"
   done <"$REPOSITORY/tests/packages/coreutils.txt"
   installed mkdir -p made/inner
-  # Lind aborts at the ioctl that clones a file.
-  installed cp --reflink=never text made/inner/copy
+  installed cp text made/inner/copy
   installed mv made/inner/copy made/moved
   installed ln -s moved made/link
   installed rm -r made/inner
@@ -134,8 +168,7 @@ package_catch2() {
 }
 
 package_gawk() {
-  # It calls tcgetattr, which only libc.a has.
-  ./configure --host="$TRIPLE" --prefix=/usr --disable-extensions LDFLAGS="$LDFLAGS -static"
+  ./configure --host="$TRIPLE" --prefix=/usr --disable-extensions
   # Debian's archive lacks the manual, so the other folders cannot be made.
   make -C support
   make install-binPROGRAMS DESTDIR="$ROOT"

@@ -19,7 +19,7 @@ impl Case {
             source.iter().try_for_each(|source| compile(source, &["-shared", "-fPIC", "-o", output]))?;
         }
         let needed = self.needed.as_ref().map(|_| "./needed.so");
-        compile(&self.source, &["-o", "program"].into_iter().chain(needed).collect::<Vec<_>>())
+        compile(&self.source, &["-o", "program"].into_iter().chain(needed).chain(["-lm"]).collect::<Vec<_>>())
     }
 
     /// Shows that the `.out` is what a native build prints.

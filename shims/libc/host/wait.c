@@ -8,7 +8,7 @@
 #include "signals.h"
 #include "timers.h"
 
-/* A signal that comes just before the host blocks is noticed this late at worst. */
+/* The main thread can miss a signal that comes just before the host blocks. It notices this late. */
 #define LONGEST_SLEEP (100 * MILLISECOND)
 /* Nothing can interrupt the host's poll in a thread other than the main one. */
 #define THREAD_POLL (10 * MILLISECOND)
@@ -56,7 +56,7 @@ int check_wait(const struct wait *wait) {
 }
 
 nanoseconds next_slice(const struct wait *wait, nanoseconds longest) {
-    nanoseconds slice = MINIMUM(longest, LONGEST_SLEEP);
+    nanoseconds slice = current_thread() == &main_thread ? MINIMUM(longest, LONGEST_SLEEP) : longest;
     /* The host's own timer is coarse, so a thread that is blocked anyway keeps the time. */
     nanoseconds timer_due = atomic_load(&next_timer_check);
     if (timer_due != NEVER) {
@@ -82,6 +82,8 @@ int sleep_one_slice(const struct wait *wait, _Atomic int *word, int expected, bo
     int outcome = self->attention ? -EINTR : futex_sleep(word, expected, slice, is_shared);
     atomic_store(&self->sleeps_on, NULL);
     self->deferrals--;
+    /* If we leave for a signal, the wake-up that we took must not be lost to other waiters. */
+    if (outcome == 0 && self->attention && word != &self->attention) futex_wake(word, 1, is_shared);
 
     error = check_wait(wait);
     if (error) return error;

@@ -80,6 +80,7 @@ static long double multiply_add(long double x, long double y, long double z, str
 }
 
 long double fmal(long double x, long double y, long double z) { return multiply_add(x, y, z, long_double_format); }
+ALSO_NAMED(fmal, fmaf128);
 
 double fma(double x, double y, double z) { return multiply_add(x, y, z, double_format); }
 

@@ -59,9 +59,11 @@ static bool take_from_dead_process(pthread_mutex_t *mutex) {
 
 static int wait_for_mutex(pthread_mutex_t *mutex, clockid_t clock, nanoseconds deadline) {
     if (deadline < 0) return EINVAL;
+    int kind = mutex->__data.__kind;
+    nanoseconds longest = (kind & IS_ROBUST) && (kind & IS_SHARED) ? 100 * MILLISECOND : NEVER;
     struct wait wait = begin_wait(UNINTERRUPTIBLE, clock, deadline);
     while (atomic_exchange(word_of(mutex), CONTENDED) != FREE && !take_from_dead_process(mutex)) {
-        if (sleep_one_slice(&wait, word_of(mutex), CONTENDED, mutex->__data.__kind & IS_SHARED, NEVER) == -ETIMEDOUT) return ETIMEDOUT;
+        if (sleep_one_slice(&wait, word_of(mutex), CONTENDED, kind & IS_SHARED, longest) == -ETIMEDOUT) return ETIMEDOUT;
     }
     return 0;
 }

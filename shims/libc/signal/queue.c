@@ -23,9 +23,11 @@ void announce_event(void) {
 void wake_thread(struct thread *thread) {
     thread->attention = 1;
     if (thread == current_thread()) return;
-    _Atomic int *word = atomic_load(&thread->sleeps_on);
-    if (word) futex_wake(word, INT_MAX, thread->sleeps_on_shared);
-    if (thread == &main_thread) host(HOST_KILL, own_pid(), DOORBELL);
+    if (thread == &main_thread) return (void)is_alive(own_pid());
+    /* It may have looked at the flag, and not be asleep yet. */
+    for (_Atomic int *word; (word = atomic_load(&thread->sleeps_on)) && thread->attention; host(HOST_SCHED_YIELD)) {
+        futex_wake(word, INT_MAX, thread->sleeps_on_shared);
+    }
 }
 
 static void remove_entry(unsigned index) {

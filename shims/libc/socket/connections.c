@@ -41,6 +41,7 @@ static int accept_connection(int fd, struct sockaddr *address, socklen_t *size, 
     if (connection >= 0 && peer->sun_family == AF_UNIX) {
         /* Its length is lost, so it is asked for again. */
         socklen_t room = sizeof peer;
+        memset(peer, 0, sizeof peer);
         host(HOST_GETPEERNAME, connection, host_address(peer), host_address(&room));
     }
     if (connection >= 0) address_from_host((struct sockaddr_storage *)peer, address, size);

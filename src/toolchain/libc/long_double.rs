@@ -1,22 +1,28 @@
 //! Clang's `long double` is IEEE binary128, but Lind's glibc is configured for the x87 format. Its
 //! functions for `_Float128` have the right one, so each stands in for its twin.
 
-/// The name that the function `name` for `_Float128` has for `long double`.
-pub fn twin_name(name: &str) -> Option<String> {
+/// The names that the function `name` for `_Float128` has for `long double` and for `_Float64x`.
+pub fn twin_names(name: &str) -> Vec<String> {
     // glibc hides the functions that the standard for `_Float128` lacks.
     let name = name.strip_suffix("_do_not_use").unwrap_or(name);
     // These round to a narrower type, and have names such as `f32addf128`.
     if name.contains("f32") || name.contains("f64") {
-        return None;
+        return Vec::new();
     }
     let spellings = [("float128", "long_double"), ("tof128", "told"), ("f128", "l")];
-    let (theirs, ours) = spellings.into_iter().find(|(theirs, _)| name.contains(theirs))?;
-    Some(name.replace(theirs, ours))
+    let Some((theirs, ours)) = spellings.into_iter().find(|(theirs, _)| name.contains(theirs)) else {
+        return Vec::new();
+    };
+    let mut names = vec![name.replace(theirs, ours)];
+    if !name.starts_with('_') {
+        names.push(name.replace("f128", "f64x"));
+    }
+    names
 }
 
 #[cfg(test)]
 mod tests {
-    use super::twin_name;
+    use super::twin_names;
 
     #[test]
     fn names_follow_glibcs_patterns() {
@@ -28,9 +34,10 @@ mod tests {
             ("__mpn_extract_float128", "__mpn_extract_long_double"),
             ("nexttowardf128_do_not_use", "nexttowardl"),
         ] {
-            assert_eq!(twin_name(float128).as_deref(), Some(long_double));
+            assert_eq!(twin_names(float128)[0], long_double);
         }
-        assert_eq!(twin_name("sinf"), None);
-        assert_eq!(twin_name("f32addf128"), None);
+        assert_eq!(twin_names("ceilf128"), ["ceill", "ceilf64x"]);
+        assert!(twin_names("sinf").is_empty());
+        assert!(twin_names("f32addf128").is_empty());
     }
 }

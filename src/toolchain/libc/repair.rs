@@ -139,15 +139,13 @@ impl Glibc {
         for (index, Member { object, .. }) in self.members.iter().enumerate() {
             let replaced = replaced_functions(object, &replacements);
             for symbol in &object.symbols {
-                let Some((name, function)) =
-                    symbol.definition().and_then(long_double::twin_name).zip(symbol.function())
-                else {
-                    continue;
-                };
-                // We may have replaced the function for _Float128 itself.
-                let twin =
-                    replaced.get(&function).cloned().or_else(|| replacement(Some(index), object, symbol));
-                twins.extend(twin.map(|twin| (name, twin)));
+                let Some((name, function)) = symbol.definition().zip(symbol.function()) else { continue };
+                for twin_name in long_double::twin_names(name) {
+                    // We may have replaced the function for _Float128 itself.
+                    let twin =
+                        replaced.get(&function).cloned().or_else(|| replacement(Some(index), object, symbol));
+                    twins.extend(twin.map(|twin| (twin_name, twin)));
+                }
             }
         }
         twins.retain(|name, _| !replacements.contains_key(name));
@@ -200,4 +198,80 @@ fn replaced_functions(
     }
     by_internal_name.extend(exact);
     by_internal_name
+}
+
+#[cfg(test)]
+mod tests {
+    use wasm_encoder::{
+        CodeSection, Function, FunctionSection, LinkingSection, Module, SymbolTable, TypeSection,
+    };
+
+    use super::*;
+
+    const HIDDEN: u32 = SymbolTable::WASM_SYM_VISIBILITY_HIDDEN;
+
+    /// An object with a function for each list of names.
+    fn object(flags: u32, functions: &[&[&str]]) -> Object {
+        let mut types = TypeSection::new();
+        types.ty().function([], []);
+        let (mut declarations, mut code, mut symbols) =
+            (FunctionSection::new(), CodeSection::new(), SymbolTable::new());
+        for (index, names) in (0..).zip(functions) {
+            declarations.function(0);
+            code.function(Function::new([]).instruction(&wasm_encoder::Instruction::End));
+            for name in *names {
+                symbols.function(if name.starts_with("private") { HIDDEN } else { flags }, index, Some(name));
+            }
+        }
+        let mut module = Module::new();
+        module
+            .section(&types)
+            .section(&declarations)
+            .section(&code)
+            .section(LinkingSection::new().symbol_table(&symbols));
+        Object::parse(module.finish()).unwrap()
+    }
+
+    /// The definitions of glibc's one member and of our object, each with its function, as written out.
+    fn repair(glibc: &[&[&str]], ours: &[&[&str]]) -> [Vec<String>; 2] {
+        let mut glibc =
+            Glibc { members: vec![Member { name: "member.o".into(), object: object(HIDDEN, glibc) }] };
+        let mut repairs = [object(0, ours)];
+        glibc.replace_with(&mut repairs).unwrap();
+        [&glibc.members[0].object, &repairs[0]].map(|object| {
+            let symbols = Object::parse(object.to_bytes()).unwrap().symbols;
+            let describe = |symbol: &Symbol| Some(format!("{}={}", symbol.definition()?, symbol.function()?));
+            symbols.iter().filter_map(describe).map(|text| text.replace(ORIGINAL_PREFIX, "old ")).collect()
+        })
+    }
+
+    #[test]
+    fn a_replacement_takes_over_every_alias_and_nothing_else() {
+        let [glibc, ours] =
+            repair(&[&["open", "__internal_open"], &["other"]], &[&["private_helper"], &["open"]]);
+        assert_eq!(glibc, ["old open=0", "old __internal_open=0", "other=1"]);
+        assert_eq!(ours, ["open=1", "__internal_open=1"]);
+    }
+
+    #[test]
+    fn a_copy_under_an_internal_name_is_replaced_too() {
+        let [glibc, ours] = repair(&[&["kill"], &["__kill"]], &[&["kill"]]);
+        assert_eq!(glibc, ["old kill=0", "old __kill=1"]);
+        assert_eq!(ours, ["kill=0", "__kill=0"]);
+    }
+
+    #[test]
+    fn long_double_gets_the_function_for_float128_or_ours() {
+        let [glibc, ours] = repair(&[&["sinl"], &["sinf128"], &["fmal"], &["fmaf128"]], &[&["fmal"]]);
+        assert_eq!(
+            glibc,
+            ["old sinl=0", "sinf128=1", "old fmal=2", "fmaf128=3", "fmaf64x=3", "sinf64x=1", "sinl=1"]
+        );
+        assert_eq!(ours, ["fmal=0"]);
+    }
+
+    #[test]
+    fn a_withheld_symbol_is_gone() {
+        assert_eq!(repair(&[&["pkey_get"]], &[])[0], ["old pkey_get=0"]);
+    }
 }

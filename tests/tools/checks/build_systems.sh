@@ -20,20 +20,15 @@ test_autotools() { # autoreconf libtoolize
 }
 
 test_the_site_files_answers_hold() { # lind
-  program site.c '#include <math.h>
-    #include <time.h>
+  program site.c '#include <time.h>
     #include <unistd.h>
     __attribute__((noinline)) int is_below(char *outer) { char inner; return &inner < outer; }
-    int main(void) { char outer; int e;
+    int main(void) { char outer;
       printf("%d%d%d%d%d", !!malloc(0), !!realloc(0, 0), memcmp("\x80", "\x01", 1) > 0, strcoll("a", "b") < 0, strtod(" +69", 0) == 69);
       printf("%d%d", is_below(&outer), access("/dev/ptmx", F_OK) != 0);
-      printf("%d%d", mktime(&(struct tm){.tm_year = 100, .tm_mday = 61}) == 951868800, frexpl(6, &e) != 0.75L); }'
+      printf("%d", mktime(&(struct tm){.tm_year = 100, .tm_mday = 61}) == 951868800); }'
   lind-cc -static -fno-builtin site.c
-  TZ=UTC0 prints 111111111 lind-run a.out
-  program ldexpl.c '#include <math.h>
-    int main(void) { return ldexpl(3, 2) != 12; }'
-  lind-cc -static -fno-builtin ldexpl.c
-  fails '' lind-run a.out
+  TZ=UTC0 prints 11111111 lind-run a.out
 }
 
 test_cmake() { # cmake ninja

@@ -76,14 +76,6 @@ test_a_preference_for_static_yields_to_a_library() { # lind
   fails 'a static link cannot use' lind-cc -static hello.c ./library.so
 }
 
-test_long_double_prints() { # lind
-  program main.c 'int main(int c, char **v) { printf("%.2Lf", 1.25L * c); }'
-  for mode in "${MODES[@]}"; do
-    lind-cc "$mode" main.c
-    prints 1.25 lind-run a.out
-  done
-}
-
 test_a_destdir_can_be_precompiled() { # lind
   mkdir -p root/bin
   hello

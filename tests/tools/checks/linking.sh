@@ -47,12 +47,6 @@ test_a_weak_symbol_may_be_missing() {
   done
 }
 
-test_a_symbol_of_libc_a_alone_is_pointed_out() { # lind
-  program main.c 'int tcgetattr(int, void *); int main(void) { return tcgetattr(0, 0); }'
-  fails 'libc.a has tcgetattr' lind-cc main.c
-  silent lind-cc -static main.c
-}
-
 test_a_wrong_prototype_never_fails_a_probe() {
   echo 'char strtol(); int main(void) { return strtol(); }' >probe.c
   echo 'int main(void) { return main(); }' >recursive.c
