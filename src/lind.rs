@@ -12,6 +12,8 @@ pub const fn env(field: &str) -> ImportName<'_> {
 }
 
 pub const MAKE_SYSCALL: ImportName = host("make-syscall");
+/// The imports that make a system call.
+pub const SYSCALLS: [ImportName; 2] = [MAKE_SYSCALL, shim::SYSCALL_WITH_ROOM];
 pub const EPOCH_CALLBACK: ImportName = host("epoch_callback");
 
 /// The signal flag: an import of dynamic modules, and an export of static ones.
@@ -41,6 +43,8 @@ pub const START: &str = "_start";
 
 pub const STACK_POINTER: &str = "__stack_pointer";
 pub const STACK_LOW: &str = "__stack_low";
+/// The bytes below the stack pointer that LLVM lets a function use if it calls nothing.
+pub const RED_ZONE: i32 = 128;
 /// The start of memory, which libc makes inaccessible so that a null pointer traps.
 pub const NULL_PAGE_SIZE: i32 = 4096;
 pub const MEMORY_BASE: &str = "__memory_base";
@@ -52,6 +56,9 @@ pub const RELOCATION_FUNCTIONS: [&str; 2] = ["__wasm_apply_tls_relocs", "__wasm_
 
 pub const ASYNCIFY_STATE: &str = "__asyncify_state";
 pub const ASYNCIFY_DATA: &str = "__asyncify_data";
+/// The offsets of the two words at the start of the buffer that the stack unwinds into.
+pub const BUFFER_POSITION: u32 = 0;
+pub const BUFFER_END: u32 = 4;
 pub const START_UNWIND: &str = "asyncify_start_unwind";
 
 pub const LONGJMP_TAG: &str = "__c_longjmp";
@@ -89,12 +96,50 @@ pub fn is_loader_symbol(name: &str) -> bool {
     matches!(name, STACK_LOW | "__stack_high" | LONGJMP_TAG | shim::CONSTRUCTOR_QUEUE)
 }
 
+/// A variadic function of the C library. Each fixed parameter is an `i32`.
+#[derive(Clone, Copy)]
+pub struct Variadic {
+    pub fixed: usize,
+    pub returns_int: bool,
+    /// Whether to look for calls without a prototype. Clang knows that of `printf` by itself, and
+    /// programs have functions of their own with names such as `error`.
+    pub has_calls_checked: bool,
+}
+
+/// Looks a function up by its public name, or by one of those that glibc has for it.
+pub fn variadic_in_libc(symbol: &str) -> Option<Variadic> {
+    let name = symbol.trim_start_matches('_');
+    let prefixes = ["libc_", "IO_", "isoc99_", "isoc23_"];
+    let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    let (fixed, returns_int, has_calls_checked) = match name.trim_end_matches("64") {
+        "printf" | "scanf" | "syscall" => (1, true, false),
+        "fprintf" | "sprintf" | "fscanf" | "sscanf" => (2, true, false),
+        "snprintf" => (3, true, false),
+        "warn" | "warnx" => (1, false, false),
+        "err" | "errx" => (2, false, false),
+        "error" => (3, false, false),
+        "wprintf" | "wscanf" | "prctl" | "ulimit" => (1, true, true),
+        "open" | "fcntl" | "ioctl" | "execl" | "execle" | "execlp" | "sem_open" | "dprintf" | "asprintf"
+        | "fwprintf" | "fwscanf" | "swscanf" => (2, true, true),
+        "openat" | "semctl" | "swprintf" | "strfmon" => (3, true, true),
+        "mremap" => (4, true, true),
+        "syslog" => (2, false, true),
+        _ => return None,
+    };
+    Some(Variadic { fixed, returns_int, has_calls_checked })
+}
+
 /// Symbols of `shims/` that the passes look for.
 pub mod shim {
     use crate::wasm::ImportName;
 
     /// Stands for the program's `main` until its form is known.
     pub const MAIN: ImportName = ImportName { module: "lind_cc", field: "main" };
+    /// A system call that first takes the start and the end of the memory to unwind the stack into.
+    pub const SYSCALL_WITH_ROOM: ImportName =
+        ImportName { module: "lind_cc", field: "make-syscall-with-room" };
+    /// Our `<stdarg.h>` makes `va_start` push this number and drop it.
+    pub const VA_START_MARK: i32 = 0x7661_7267;
     /// Exports of ours, each with the function of the linker's that the loader calls it in place of.
     pub const STAND_INS: [(&str, &str); 2] =
         [("__lind_cc_library_loaded", super::CALL_CTORS), ("__lind_cc_init_tls", super::INIT_TLS)];

@@ -1,161 +1,114 @@
 //! Who calls whom, and the few other facts that whole-module decisions rest on.
 
-use fixedbitset::FixedBitSet;
-
-use super::find_scans;
+use super::{Convention, Summary, find_scans};
 use crate::error::Result;
-use crate::wasm::{Body, Callee, Effect, ExternalKind, GlobalSource, Module, Op, V128};
+use crate::wasm::{Body, Export, FunctionId, GlobalSource, IdSet, IdVec, Module};
 
-/// What one function does. An import's summary is empty.
+/// One function, as it is before the passes change its body.
 #[derive(Default)]
-pub struct Summary {
-    /// One entry for each direct call, tail calls included.
-    pub callees: Vec<u32>,
-    pub tail_callees: Vec<Callee>,
-    /// The type of each call through a table or reference.
-    pub indirect_types: Vec<u32>,
-    pub referenced: Vec<u32>,
-    pub thrown_tags: Vec<u32>,
-    pub size: u32,
-    /// The loops that are one pass over memory, and the others.
+pub struct Node {
+    pub summary: Summary,
+    /// How many of its loops are one pass over memory.
     pub scans: u32,
-    pub other_loops: u32,
-    pub has_legacy_try: bool,
-    pub has_try_table: bool,
-    pub catches_all: bool,
-    pub uses_vectors: bool,
-    pub copies_or_fills: bool,
-    pub uses_atomics: bool,
+    pub convention: Convention,
 }
 
-impl Summary {
+impl Node {
     pub fn of(module: &Module, body: &Body) -> Self {
-        let mut summary = Self {
-            size: body.instrs.len() as u32,
-            uses_vectors: body.locals.contains(&V128),
-            catches_all: body.catch_lists.iter().flatten().any(|catch| catch.tag.is_none()),
-            ..Self::default()
-        };
-        for op in body.ops() {
-            match op {
-                Op::Call(callee) => summary.add_call(callee),
-                Op::TailCall(callee) => {
-                    summary.add_call(callee);
-                    summary.tail_callees.push(callee);
-                }
-                Op::RefFunc(function) => summary.referenced.push(function),
-                Op::Throw(tag) => summary.thrown_tags.push(tag),
-                Op::Loop(_) => summary.other_loops += 1,
-                Op::Try(_) => summary.has_legacy_try = true,
-                Op::TryTable(..) => summary.has_try_table = true,
-                Op::MemoryCopy | Op::MemoryFill => summary.copies_or_fills = true,
-                Op::Atomic { .. } => summary.uses_atomics = true,
-                Op::CatchAll => summary.catches_all = true,
-                Op::Verbatim { effect: Effect { push: Some(V128), .. }, .. } => {
-                    summary.uses_vectors = true;
-                }
-                _ => {}
-            }
-        }
-        if summary.other_loops > 0 {
-            summary.scans = find_scans(module, body).into_iter().map(u32::from).sum();
-            summary.other_loops -= summary.scans;
-        }
-        summary
+        let summary = Summary::of(body);
+        let scans = if summary.loops > 0 { find_scans(module, body).iter().count() as u32 } else { 0 };
+        Self { summary, scans, convention: Convention::of(module, body) }
     }
 
-    fn add_call(&mut self, callee: Callee) {
-        match callee {
-            Callee::Direct(function) => self.callees.push(function),
-            Callee::Indirect { ty, .. } | Callee::Ref { ty } => self.indirect_types.push(ty),
-        }
-    }
-
-    pub fn handles_exceptions(&self) -> bool {
-        self.has_legacy_try || self.has_try_table
+    /// Whether it has a loop that may run for any length of time.
+    pub fn has_unbounded_loop(&self) -> bool {
+        self.summary.loops > self.scans
     }
 }
 
 #[derive(Default)]
 pub struct CallGraph {
-    /// Indexed by function.
-    pub summaries: Vec<Summary>,
+    pub nodes: IdVec<FunctionId, Node>,
 }
 
-impl std::ops::Index<u32> for CallGraph {
+impl std::ops::Index<FunctionId> for CallGraph {
     type Output = Summary;
-    fn index(&self, function: u32) -> &Summary {
-        &self.summaries[function as usize]
+
+    fn index(&self, function: FunctionId) -> &Summary {
+        &self.nodes[function].summary
     }
 }
 
 impl CallGraph {
+    pub fn summaries(&self) -> impl Iterator<Item = (FunctionId, &Summary)> {
+        self.nodes.entries().map(|(function, node)| (function, &node.summary))
+    }
+
     pub fn any(&self, predicate: impl Fn(&Summary) -> bool) -> bool {
-        self.summaries.iter().any(predicate)
+        self.nodes.iter().any(|node| predicate(&node.summary))
+    }
+
+    pub fn functions_where(&self, predicate: impl Fn(&Node) -> bool) -> IdSet<FunctionId> {
+        self.nodes.ids().filter(|&function| predicate(&self.nodes[function])).collect()
     }
 
     /// The functions that can be reached other than by a direct call from this module.
-    pub fn escaping(&self, module: &Module) -> Result<FixedBitSet> {
-        let mut escaping = FixedBitSet::with_capacity(module.functions.len());
-        let mut add = |function: u32| escaping.insert(module.resolve(function) as usize);
-        for element in &module.elements {
-            module.element_functions(element)?.into_iter().flatten().for_each(&mut add);
-        }
+    pub fn escaping(&self, module: &Module) -> Result<IdSet<FunctionId>> {
+        let mut escaping: Vec<FunctionId> = module.table_functions()?;
         let global_inits = module.globals.iter().filter_map(|global| match &global.source {
             GlobalSource::Input(init) => Some(init),
             _ => None,
         });
         let inits = global_inits.chain(module.tables.iter().filter_map(|table| table.init.as_ref()));
-        inits.filter_map(|init| module.referenced_function(init)).for_each(&mut add);
-        let exported = module.exports.iter().filter(|export| export.kind == ExternalKind::Func);
-        exported.for_each(|export| add(export.index));
-        let added = module.added_elements.iter().flat_map(|(_, functions)| functions);
-        let referenced = self.summaries.iter().flat_map(|summary| &summary.referenced);
-        added.chain(referenced).chain(module.element_substitutes.values()).copied().for_each(add);
-        Ok(escaping)
+        escaping.extend(inits.filter_map(|init| module.referenced_function(init)));
+        escaping.extend(module.exports.iter().filter_map(Export::function));
+        escaping.extend(self.summaries().flat_map(|(_, summary)| &summary.referenced));
+        escaping.extend(module.element_substitutes.values());
+        Ok(escaping.into_iter().map(|function| module.resolve(function)).collect())
     }
 
     /// Adds to `set` every function that calls a member, directly or not, except those in `stop`.
-    pub fn add_callers(&self, set: &mut FixedBitSet, stop: &FixedBitSet) {
-        let mut edges: Vec<(u32, u32)> = Vec::new();
-        for (caller, summary) in (0..).zip(&self.summaries) {
-            if !set[caller as usize] && !stop[caller as usize] {
+    pub fn add_callers(&self, set: &mut IdSet<FunctionId>, stop: &IdSet<FunctionId>) {
+        let mut edges: Vec<(FunctionId, FunctionId)> = Vec::new();
+        for (caller, summary) in self.summaries() {
+            if !set.contains(caller) && !stop.contains(caller) {
                 edges.extend(summary.callees.iter().map(|&callee| (callee, caller)));
             }
         }
         edges.sort_unstable();
-        let mut work: Vec<u32> = set.ones().map(|function| function as u32).collect();
-        while let Some(callee) = work.pop() {
-            let first = edges.partition_point(|edge| edge.0 < callee);
-            let callers = edges[first..].iter().take_while(|edge| edge.0 == callee);
-            work.extend(callers.map(|edge| edge.1).filter(|&caller| !set.put(caller as usize)));
+        let mut work: Vec<FunctionId> = set.iter().collect();
+        while let Some(member) = work.pop() {
+            let first = edges.partition_point(|&(callee, _)| callee < member);
+            for &(_, caller) in edges[first..].iter().take_while(|&&(callee, _)| callee == member) {
+                if set.insert(caller) {
+                    work.push(caller);
+                }
+            }
         }
     }
 
     /// All functions, callees before their callers, and a set that has a member on every cycle.
-    pub fn postorder(&self) -> (Vec<u32>, FixedBitSet) {
-        let count = self.summaries.len();
-        let mut order = Vec::with_capacity(count);
-        let [mut seen, mut active, mut cycle_heads] = [(); 3].map(|()| FixedBitSet::with_capacity(count));
-        for root in 0..count as u32 {
-            if seen.put(root as usize) {
+    pub fn postorder(&self) -> (Vec<FunctionId>, IdSet<FunctionId>) {
+        let mut order = Vec::with_capacity(self.nodes.len());
+        let [mut seen, mut active, mut cycle_heads] = [(); 3].map(|()| IdSet::default());
+        for root in self.nodes.ids() {
+            if !seen.insert(root) {
                 continue;
             }
-            active.insert(root as usize);
+            active.insert(root);
             let mut path = vec![(root, self[root].callees.iter())];
             while let Some((function, callees)) = path.last_mut() {
-                match callees.next() {
-                    Some(&callee) if active[callee as usize] => cycle_heads.insert(callee as usize),
-                    Some(&callee) if !seen.put(callee as usize) => {
-                        active.insert(callee as usize);
-                        path.push((callee, self[callee].callees.iter()));
-                    }
-                    Some(_) => {}
-                    None => {
-                        active.remove(*function as usize);
-                        order.push(*function);
-                        path.pop();
-                    }
+                let Some(&callee) = callees.next() else {
+                    active.remove(*function);
+                    order.push(*function);
+                    path.pop();
+                    continue;
+                };
+                if active.contains(callee) {
+                    cycle_heads.insert(callee);
+                } else if seen.insert(callee) {
+                    active.insert(callee);
+                    path.push((callee, self[callee].callees.iter()));
                 }
             }
         }

@@ -1,58 +1,67 @@
 //! The control-flow graph of a function without legacy exceptions, throw edges included.
 
-use super::Handlers;
-use crate::wasm::{Body, Label, Op};
+use std::cell::OnceCell;
+use std::ops::Range;
 
-/// Basic blocks, numbered in code order. A call, a signal check and a `loop` each end theirs,
-/// so what holds at the end of a block holds right after that operator.
+use super::{Handlers, Nesting};
+use crate::wasm::{Body, Id, IdVec, Label, Op, define_ids};
+
+define_ids! {
+    /// A basic block. They are numbered in code order.
+    Block,
+}
+
+impl Block {
+    pub const ENTRY: Self = Self(0);
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// A call, a signal check and a `loop` each end their block, so what holds at the end of a block
+/// holds right after that operator.
 pub struct FlowGraph {
-    /// The position of each block's last operator.
-    pub last: Vec<u32>,
-    predecessor_starts: Vec<u32>,
-    predecessors: Vec<u32>,
+    /// The position of each block's last operator. That of the last block is the function's `end`.
+    pub last: IdVec<Block, u32>,
+    edges: Vec<(Block, Block)>,
+    predecessors: OnceCell<Neighbours>,
+    successors: OnceCell<Neighbours>,
 }
 
 impl FlowGraph {
     pub fn new(body: &Body) -> Self {
-        let mut last = Vec::new();
-        let mut edges: Vec<(u32, u32)> = Vec::new();
-        let mut branches: Vec<(u32, Label)> = Vec::new();
-        let mut targets: Vec<Option<u32>> = vec![None; body.labels.len()];
-        // The label of each open construct, and for an `if` the block that tests.
-        let mut open: Vec<(Option<Label>, Option<u32>)> = Vec::new();
-        let mut handlers = Handlers::default();
+        let mut last: IdVec<Block, u32> = IdVec::default();
+        let mut edges = Vec::new();
+        let mut branches: Vec<(Block, Label)> = Vec::new();
+        let mut targets: IdVec<Label, Option<Block>> = IdVec::filled(None, body.labels.len());
+        // For an `if` in its first arm: the block that tests.
+        let mut nesting: Nesting<Option<Block>> = Nesting::new(body, None);
+        let mut handlers = Handlers::new(body);
 
-        for (position, instr) in body.instrs.iter().enumerate() {
-            let op = instr.op;
-            let block = last.len() as u32;
+        for (position, op) in (0..).zip(body.ops()) {
+            let block = last.next_id();
             let mut falls_through = !op.diverges();
             handlers.step(body, op);
+            if let Some(closed) = nesting.step(op, |_| matches!(op, Op::If(_)).then_some(block)) {
+                // A loop's label has its target already.
+                targets[closed.label].get_or_insert(block.next());
+                edges.extend(closed.data.map(|test| (test, block.next())));
+            }
             match op {
-                Op::Block(label) | Op::TryTable(label, _) => {
-                    open.push((Some(label), None));
-                    continue;
-                }
-                Op::Loop(label) => {
-                    open.push((None, None));
-                    targets[label] = Some(block + 1);
-                }
-                Op::If(label) => open.push((Some(label), Some(block))),
+                Op::If(_) | Op::End => {}
+                Op::Loop(label) => targets[label] = Some(block.next()),
                 Op::Else => {
-                    let (label, test) = open.last_mut().expect("an `else` is inside its `if`");
-                    branches.extend(label.map(|label| (block, label)));
-                    edges.extend(test.take().map(|test| (test, block + 1)));
+                    let construct = nesting.innermost_mut();
+                    branches.push((block, construct.label));
+                    edges.extend(construct.data.take().map(|test| (test, block.next())));
                     falls_through = false;
-                }
-                Op::End => {
-                    let (label, test) = open.pop().expect("an `end` closes a construct");
-                    label.inspect(|&label| targets[label] = Some(block + 1));
-                    edges.extend(test.map(|test| (test, block + 1)));
                 }
                 Op::Br(_) | Op::BrIf(_) | Op::BrTable(_) => {
                     branches.extend(body.branch_targets(&op).iter().map(|&label| (block, label)));
                 }
-                Op::SignalCheck => {
-                    branches.extend(body.signal_catch(position).map(|catch| (block, catch.label)));
+                Op::SignalCheck(place) => {
+                    branches.extend(body.signal_catch(place).map(|catch| (block, catch.label)));
                 }
                 _ if op.can_throw() => {
                     branches.extend(handlers.current().iter().map(|catch| (block, catch.label)));
@@ -61,31 +70,58 @@ impl FlowGraph {
                 _ => {}
             }
             if falls_through {
-                edges.push((block, block + 1));
+                edges.push((block, block.next()));
             }
-            last.push(position as u32);
+            last.push(position);
         }
         last.push(body.instrs.len() as u32);
         edges.extend(branches.iter().filter_map(|&(from, label)| Some((from, targets[label]?))));
-        Self::from_edges(last, &edges)
+        Self { last, edges, predecessors: OnceCell::new(), successors: OnceCell::new() }
     }
 
-    fn from_edges(last: Vec<u32>, edges: &[(u32, u32)]) -> Self {
-        let mut starts = vec![0; last.len() + 1];
-        edges.iter().for_each(|&(_, to)| starts[to as usize] += 1);
+    /// The positions of a block's operators.
+    pub fn positions(&self, block: Block) -> Range<usize> {
+        let start = if block == Block::ENTRY { 0 } else { self.last[Block(block.0 - 1)] + 1 };
+        let is_last = block.next() == self.last.next_id();
+        start as usize..self.last[block] as usize + usize::from(!is_last)
+    }
+
+    pub fn predecessors(&self) -> &Neighbours {
+        let reversed = self.edges.iter().map(|&(from, to)| (to, from));
+        self.predecessors.get_or_init(|| Neighbours::new(self.last.len(), reversed))
+    }
+
+    pub fn successors(&self) -> &Neighbours {
+        self.successors.get_or_init(|| Neighbours::new(self.last.len(), self.edges.iter().copied()))
+    }
+}
+
+/// For each block, the other ends of its edges in one direction.
+pub struct Neighbours {
+    /// Where each block's part of `blocks` begins.
+    starts: Vec<u32>,
+    blocks: Vec<Block>,
+}
+
+impl Neighbours {
+    fn new(block_count: usize, edges: impl ExactSizeIterator<Item = (Block, Block)> + Clone) -> Self {
+        let mut starts = vec![0; block_count + 1];
+        for (block, _) in edges.clone() {
+            starts[block.index()] += 1;
+        }
         for block in 1..starts.len() {
             starts[block] += starts[block - 1];
         }
-        let mut predecessors = vec![0; edges.len()];
-        for &(from, to) in edges {
-            starts[to as usize] -= 1;
-            predecessors[starts[to as usize] as usize] = from;
+        let mut blocks = vec![Block::ENTRY; edges.len()];
+        for (block, neighbour) in edges {
+            starts[block.index()] -= 1;
+            blocks[starts[block.index()] as usize] = neighbour;
         }
-        Self { last, predecessor_starts: starts, predecessors }
+        Self { starts, blocks }
     }
 
-    pub fn predecessors(&self, block: u32) -> &[u32] {
-        let starts = &self.predecessor_starts[block as usize..];
-        &self.predecessors[starts[0] as usize..starts[1] as usize]
+    #[inline]
+    pub fn of(&self, block: Block) -> &[Block] {
+        &self.blocks[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 }

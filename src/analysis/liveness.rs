@@ -4,11 +4,10 @@
 //! follows the extent of the live ranges rather than blocks times locals, which matters at `-O0`,
 //! where a function has thousands of locals that each live for a few operators.
 
-use std::collections::BinaryHeap;
-
 use super::LocalSet;
-use super::flow::FlowGraph;
-use crate::wasm::{Body, Op};
+use super::dataflow::{Direction, Problem, Worklist};
+use super::flow::{Block, FlowGraph};
+use crate::wasm::{Body, IdVec, Local, Op};
 
 pub struct Liveness {
     /// The sets asked for, with their positions, in code order.
@@ -34,7 +33,7 @@ struct Cost {
 /// What one block does to one group of locals.
 #[derive(Clone, Copy)]
 struct Access {
-    block: u32,
+    block: Block,
     read_first: u64,
     written: u64,
 }
@@ -44,7 +43,6 @@ struct BlockState {
     written: u64,
     live_in: u64,
     live_out: u64,
-    queued: bool,
 }
 
 impl Liveness {
@@ -88,12 +86,32 @@ impl Liveness {
 struct Solver {
     liveness: Liveness,
     graph: FlowGraph,
-    set_of_block: Vec<Option<u32>>,
-    /// This and the rest is room that one group after another uses.
-    states: Vec<BlockState>,
-    reached: Vec<u32>,
-    /// Latest block first: most edges go forwards, so most blocks are visited once.
-    queue: BinaryHeap<u32>,
+    set_of_block: IdVec<Block, Option<u32>>,
+    /// These two are room that one group after another uses.
+    group: Group,
+    worklist: Worklist,
+}
+
+/// The liveness of 64 locals.
+struct Group {
+    states: IdVec<Block, BlockState>,
+    /// The blocks at whose end any of them is live.
+    reached: Vec<Block>,
+}
+
+impl Problem for Group {
+    #[inline]
+    fn flow(&mut self, block: Block, predecessor: Block) -> bool {
+        let live = self.states[block].live_in;
+        let state = &mut self.states[predecessor];
+        if state.live_out == 0 {
+            self.reached.push(predecessor);
+        }
+        state.live_out |= live;
+        let new = live & !state.written & !state.live_in;
+        state.live_in |= new;
+        new != 0
+    }
 }
 
 impl Solver {
@@ -101,20 +119,19 @@ impl Solver {
     fn new(body: &Body, wanted: impl Fn(Op) -> bool) -> (Self, Vec<Vec<Access>>) {
         let graph = FlowGraph::new(body);
         let mut sets = Vec::new();
-        let mut set_of_block = vec![None; graph.last.len()];
-        for (block, &position) in graph.last.iter().enumerate() {
+        let mut set_of_block = IdVec::filled(None, graph.last.len());
+        for (block, &position) in graph.last.entries() {
             if body.instrs.get(position as usize).is_some_and(|instr| wanted(instr.op)) {
                 set_of_block[block] = Some(sets.len() as u32);
                 sets.push((position, LocalSet::default()));
             }
         }
         let liveness = Liveness { sets, widespread: LocalSet::default() };
-        let (states, groups) =
-            (vec![BlockState::default(); graph.last.len()], accesses_by_group(body, &graph));
-        (
-            Self { liveness, graph, set_of_block, states, reached: Vec::new(), queue: BinaryHeap::new() },
-            groups,
-        )
+        let groups = accesses_by_group(body, &graph);
+        let group =
+            Group { states: IdVec::filled(BlockState::default(), graph.last.len()), reached: Vec::new() };
+        let worklist = Worklist::new(Direction::Backward);
+        (Self { liveness, graph, set_of_block, group, worklist }, groups)
     }
 
     /// Returns whether the budget was enough.
@@ -125,10 +142,9 @@ impl Solver {
     /// Adds the `locals` of one group to the sets, unless that would cost more than the budget.
     fn solve_group(&mut self, group: u32, accesses: &[Access], locals: u64, budget: &mut Cost) -> bool {
         let has_converged = self.spread(accesses, locals, &mut budget.visits);
-        let Self { liveness, set_of_block, states, reached, .. } = self;
+        let Self { liveness, set_of_block, group: Group { states, reached }, .. } = self;
         let found = || {
-            let in_set =
-                |&block: &u32| Some((set_of_block[block as usize]?, states[block as usize].live_out));
+            let in_set = |&block: &Block| Some((set_of_block[block]?, states[block].live_out));
             reached.iter().filter_map(in_set)
         };
         let members: usize = found().map(|(_, live)| live.count_ones() as usize).sum();
@@ -138,51 +154,31 @@ impl Solver {
             found().for_each(|(set, live)| liveness.sets[set as usize].1.append_group(group, live));
         }
         let touched = reached.drain(..).chain(accesses.iter().map(|access| access.block));
-        touched.for_each(|block| states[block as usize] = BlockState::default());
+        touched.for_each(|block| states[block] = BlockState::default());
         fits
     }
 
     /// Finds the blocks at whose end some of `locals` are live. Returns whether the visits sufficed.
     fn spread(&mut self, accesses: &[Access], locals: u64, visits: &mut usize) -> bool {
-        let Self { graph, states, reached, queue, .. } = self;
-        queue.clear();
         for &Access { block, read_first, written } in accesses {
             let live_in = read_first & locals;
-            states[block as usize] = BlockState { written, live_in, live_out: 0, queued: live_in != 0 };
-            queue.extend((live_in != 0).then_some(block));
-        }
-        while let Some(block) = queue.pop() {
-            if *visits == 0 {
-                return false;
-            }
-            *visits -= 1;
-            states[block as usize].queued = false;
-            let live = states[block as usize].live_in;
-            for &predecessor in graph.predecessors(block) {
-                let state = &mut states[predecessor as usize];
-                if state.live_out == 0 {
-                    reached.push(predecessor);
-                }
-                state.live_out |= live;
-                let new = live & !state.written & !state.live_in;
-                state.live_in |= new;
-                if new != 0 && !std::mem::replace(&mut state.queued, true) {
-                    queue.push(predecessor);
-                }
+            self.group.states[block] = BlockState { written, live_in, live_out: 0 };
+            if live_in != 0 {
+                self.worklist.add(block);
             }
         }
-        true
+        self.worklist.solve_within(&self.graph, &mut self.group, visits)
     }
 }
 
 fn accesses_by_group(body: &Body, graph: &FlowGraph) -> Vec<Vec<Access>> {
     let mut groups: Vec<Vec<Access>> = vec![Vec::new(); body.locals.len().div_ceil(64)];
-    let mut block = 0;
+    let mut block = Block::ENTRY;
     for (position, op) in (0..).zip(body.ops()) {
-        if position > graph.last[block as usize] {
-            block += 1;
+        if position > graph.last[block] {
+            block = block.next();
         }
-        let (Op::LocalGet(local) | Op::LocalSet(local) | Op::LocalTee(local)) = op else { continue };
+        let Some(Local(local)) = op.local() else { continue };
         let accesses = &mut groups[local as usize / 64];
         if accesses.last().is_none_or(|access| access.block != block) {
             accesses.push(Access { block, read_first: 0, written: 0 });

@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use crate::wasm::Local;
+
 /// The non-empty 64-bit words of a bit set, each with its number, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct LocalSet(SmallVec<[(u32, u64); 1]>);
@@ -9,7 +11,9 @@ pub struct LocalSet(SmallVec<[(u32, u64); 1]>);
 impl LocalSet {
     /// Adds the members of a group that lies beyond all others so far.
     pub(super) fn append_group(&mut self, group: u32, members: u64) {
-        self.0.extend((members != 0).then_some((group, members)));
+        if members != 0 {
+            self.0.push((group, members));
+        }
     }
 
     fn word(&self, group: u32) -> u64 {
@@ -27,11 +31,11 @@ impl LocalSet {
         self.0.is_empty()
     }
 
-    pub fn contains(&self, local: u32) -> bool {
+    pub fn contains(&self, Local(local): Local) -> bool {
         self.word(local / 64) >> (local % 64) & 1 != 0
     }
 
-    pub fn insert(&mut self, local: u32) {
+    pub fn insert(&mut self, Local(local): Local) {
         self.add_word(local / 64, 1 << (local % 64));
     }
 
@@ -44,16 +48,16 @@ impl LocalSet {
         Self(words.filter(|word| word.1 != 0).collect())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+    pub fn iter(&self) -> impl Iterator<Item = Local> + '_ {
         self.0.iter().flat_map(|&(group, members)| {
             let rests = std::iter::successors(Some(members), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| group * 64 + rest.trailing_zeros())
+            rests.take_while(|&rest| rest != 0).map(move |rest| Local(group * 64 + rest.trailing_zeros()))
         })
     }
 }
 
-impl FromIterator<u32> for LocalSet {
-    fn from_iter<I: IntoIterator<Item = u32>>(locals: I) -> Self {
+impl FromIterator<Local> for LocalSet {
+    fn from_iter<I: IntoIterator<Item = Local>>(locals: I) -> Self {
         let mut set = Self::default();
         locals.into_iter().for_each(|local| set.insert(local));
         set

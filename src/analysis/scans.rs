@@ -9,44 +9,43 @@
 
 use rustc_hash::FxHashMap;
 
-use super::stack_effect;
-use crate::wasm::{Body, Label, Module, Op};
+use super::{Nesting, OperandStack};
+use crate::wasm::{Body, IdSet, IdVec, Label, Local, Module, Op};
 
 /// A longer step could pass over unmapped pages, and so go round the address space for ever.
 const MAX_STEP: u32 = 4096;
 /// The most operators in an iteration, for each byte that it advances.
 const MAX_OPERATORS_PER_BYTE: usize = 64;
 
-/// For each label, whether it is the head of a scan.
-pub fn find_scans(module: &Module, body: &Body) -> Vec<bool> {
-    let mut ends = vec![usize::MAX; body.labels.len()];
-    let mut last_branches = vec![0; body.labels.len()];
-    let mut open = Vec::new();
+/// The heads of the scans.
+pub fn find_scans(module: &Module, body: &Body) -> IdSet<Label> {
+    let mut ends = IdVec::filled(usize::MAX, body.labels.len());
+    let mut last_branches = IdVec::filled(0, body.labels.len());
+    let mut nesting = Nesting::new(body, ());
     let mut loops = Vec::new();
     for (position, op) in body.ops().enumerate() {
         match op {
             Op::Loop(label) => loops.push((label, position)),
             Op::TryTable(_, list) => {
-                body.catch_lists[list as usize]
-                    .iter()
-                    .for_each(|catch| last_branches[catch.label] = position);
+                body.catch_lists[list].iter().for_each(|catch| last_branches[catch.label] = position);
             }
-            _ if op.closes() => ends[open.pop().expect("an `end` closes a construct")] = position,
             _ => body.branch_targets(&op).iter().for_each(|&label| last_branches[label] = position),
         }
-        open.extend(op.opens());
+        if let Some(closed) = nesting.step(op, |_| ()) {
+            ends[closed.label] = position;
+        }
     }
 
-    let mut scans = vec![false; body.labels.len()];
-    for (label, start) in loops.into_iter().filter(|&(label, start)| last_branches[label] > start) {
+    let is_scan = |&(head, start): &(Label, usize)| {
         // What follows the last back edge is on the way out.
-        let cycle = start + 1..last_branches[label] + 1;
+        let cycle = start + 1..last_branches[head] + 1;
         let operators = cycle.len();
-        let is_brisk = |step| step <= MAX_STEP && operators <= step as usize * MAX_OPERATORS_PER_BYTE;
-        let iteration = Iteration::follow(module, body, label, cycle, &ends);
-        scans[label] = iteration.is_some_and(|iteration| iteration.steps().any(is_brisk));
-    }
-    scans
+        let is_fast_enough = |step| step <= MAX_STEP && operators <= step as usize * MAX_OPERATORS_PER_BYTE;
+        operators > 0
+            && Iteration::follow(module, body, head, cycle, &ends)
+                .is_some_and(|iteration| iteration.steps().any(is_fast_enough))
+    };
+    loops.into_iter().filter(is_scan).map(|(head, _)| head).collect()
 }
 
 /// Whether an operator can take a time that the code does not show, or hide a back edge.
@@ -68,15 +67,15 @@ enum Value {
     /// The same in every iteration.
     Invariant,
     /// A local's value at the loop's head, plus a constant.
-    Offset(u32, i32),
+    Offset(Local, i32),
     /// A multiple of a local's value at the loop's head, plus an invariant.
-    Scaled(u32, i32),
+    Scaled(Local, i32),
     Unknown,
 }
 
 impl Value {
     /// The local that this follows, and the factor.
-    fn motion(self) -> Option<(u32, i32)> {
+    fn motion(self) -> Option<(Local, i32)> {
         match self {
             Self::Offset(local, _) => Some((local, 1)),
             Self::Scaled(local, factor) => Some((local, factor)),
@@ -114,11 +113,10 @@ impl Value {
 }
 
 /// What one trip round a loop does. Only the operators that *every* trip runs are trusted.
-#[derive(Default)]
 struct Iteration {
     /// The locals that the loop writes.
-    locals: FxHashMap<u32, Value>,
-    stack: Vec<Value>,
+    locals: FxHashMap<Local, Value>,
+    stack: OperandStack<Value>,
     addresses: Vec<Value>,
 }
 
@@ -130,19 +128,20 @@ impl Iteration {
         body: &Body,
         head: Label,
         cycle: std::ops::Range<usize>,
-        ends: &[usize],
+        ends: &IdVec<Label, usize>,
     ) -> Option<Self> {
         let instrs = &body.instrs[cycle.clone()];
-        let mut iteration = Self::default();
-        let end_of = |label: Label| ends[label.0 as usize];
-        for instr in instrs {
-            match instr.op {
-                Op::LocalSet(local) | Op::LocalTee(local) => {
-                    _ = iteration.locals.insert(local, Value::Offset(local, 0))
-                }
-                op if is_opaque(op) => return None,
-                _ => {}
-            }
+        if instrs.iter().any(|instr| is_opaque(instr.op)) {
+            return None;
+        }
+        let written = instrs.iter().filter_map(|instr| match instr.op {
+            Op::LocalSet(local) | Op::LocalTee(local) => Some((local, Value::Offset(local, 0))),
+            _ => None,
+        });
+        let mut iteration =
+            Self { locals: written.collect(), stack: OperandStack::new(body), addresses: Vec::new() };
+        for &ty in body.labels[head].params() {
+            iteration.stack.step(module, body, Op::Zero(ty), |_| Value::Unknown);
         }
 
         // Some trips may skip the operators before this position.
@@ -152,10 +151,10 @@ impl Iteration {
             let is_certain = position >= optional_until;
             let rejoins = |&label: &Label| match label == head {
                 true => Some(cycle.end),
-                false => Some(end_of(label)).filter(|end| cycle.contains(end)),
+                false => Some(ends[label]).filter(|end| cycle.contains(end)),
             };
             let skipped = match op {
-                Op::If(label) => Some(end_of(label)),
+                Op::If(label) => Some(ends[label]),
                 _ => body.branch_targets(&op).iter().filter_map(rejoins).max(),
             };
             optional_until = optional_until.max(skipped.unwrap_or(0));
@@ -165,12 +164,7 @@ impl Iteration {
     }
 
     fn run(&mut self, module: &Module, body: &Body, op: Op, is_certain: bool) {
-        let (pops, pushes) = stack_effect(module, body, &op, |_| false);
-        // The stack is tracked between control operators only; whatever lies deeper is unknown.
-        let missing = pops.saturating_sub(self.stack.len());
-        self.stack.splice(0..0, std::iter::repeat_n(Value::Unknown, missing));
-        let first = self.stack.len() - pops;
-        let operands = &self.stack[first..];
+        let operands = self.stack.operands(module, body, op);
         let result = match op {
             Op::LocalGet(local) => self.locals.get(&local).copied().unwrap_or(Value::Invariant),
             Op::LocalSet(local) | Op::LocalTee(local) => {
@@ -178,16 +172,14 @@ impl Iteration {
                 operands[0]
             }
             Op::Memory { .. } => {
-                self.addresses.extend(is_certain.then_some(operands[0]));
+                if is_certain {
+                    self.addresses.push(operands[0]);
+                }
                 Value::Unknown
             }
             _ => Value::result_of(op, operands),
         };
-        self.stack.truncate(first);
-        match op {
-            Op::Block(_) | Op::If(_) | Op::Else | Op::End | Op::BrIf(_) => self.stack.clear(),
-            _ => self.stack.extend(pushes.iter().map(|_| result)),
-        }
+        self.stack.step(module, body, op, |_| result);
     }
 
     /// How far each address that moves steadily gets in one trip.

@@ -79,9 +79,12 @@ pub(super) struct Args {
     /// The most threads to use [default: the free cores]
     #[arg(long, value_name = "N")]
     threads: Option<std::num::NonZero<usize>>,
-    /// Validate the output
+    /// Check each function after each pass, and validate the output
     #[arg(long)]
     verify: bool,
+    /// Print matching functions after each pass that works on them
+    #[arg(long, value_name = "GLOB")]
+    dump: Vec<glob::Pattern>,
     /// Print the time that each phase takes
     #[arg(long, alias = "lind-time")]
     time: bool,
@@ -116,6 +119,7 @@ impl Args {
             default_name: is_preset
                 .then(|| file_name.map_or("module".into(), |name| name.to_string_lossy().into_owned())),
             verify: self.verify,
+            dump: self.dump.clone(),
             ..base
         }
     }

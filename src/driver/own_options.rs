@@ -50,12 +50,15 @@ pub struct OwnOptions {
     /// Print the functions that instrumentation grew most
     #[arg(long = "lind-size-report")]
     pub size_report: bool,
-    /// Validate the output
+    /// Check each function after each pass, and validate the output
     #[arg(long = "lind-verify")]
     pub verify: bool,
     /// Leave a fault of LLVM unrepaired, to show that the tests find it
     #[arg(long = "lind-ignore-hazard", value_name = "HAZARD", require_equals = true, hide = true)]
     pub(crate) ignored_hazards: Vec<Hazard>,
+    /// Print matching functions after each pass that works on them
+    #[arg(long = "lind-dump", value_name = "GLOB", require_equals = true)]
+    pub dump: Vec<glob::Pattern>,
     /// Print this help
     #[arg(long = "lind-help", action = clap::ArgAction::Help)]
     help: Option<bool>,

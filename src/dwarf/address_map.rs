@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::wasm::Moves;
+use crate::wasm::{Local, Moves};
 
 struct Function {
     /// In the input file.
@@ -45,11 +45,13 @@ pub struct AddressMap {
     /// The file offset of the input's address 0.
     code_start: u64,
     functions: Vec<Function>,
+    /// The first local that has another index now, in any function.
+    pub(super) first_moved_local: Option<Local>,
 }
 
 impl AddressMap {
     pub fn new(code_start: usize) -> Self {
-        Self { code_start: code_start as u64, functions: Vec::new() }
+        Self { code_start: code_start as u64, functions: Vec::new(), first_moved_local: None }
     }
 
     /// Notes that the body at `old` in the input file is at `new` in the code section. Functions
@@ -57,6 +59,7 @@ impl AddressMap {
     pub fn add_function(&mut self, old: Range<usize>, new: Range<usize>, moves: Box<Moves>) {
         if !old.is_empty() {
             let (old, new) = (old.start as u64..old.end as u64, new.start as u32..new.end as u32);
+            self.first_moved_local = self.first_moved_local.into_iter().chain(moves.first_moved_local).min();
             self.functions.push(Function { old, new, moves });
         }
     }

@@ -230,18 +230,17 @@ impl<'c> Patcher<'_, 'c> {
 
     /// Patches an expression that ends at `end` in the unit, and holds throughout its scope.
     fn expression(&mut self, expression: Reader, end: usize) {
-        if !expressions::may_change(&expression) {
+        if !expressions::may_change(&expression, self.context) {
             return;
         }
         let copy = &mut self.copy[end - expression.len()..end];
-        let is_true =
-            match expressions::rewrite(expression, copy, self.unit.encoding(), self.context.numbering) {
-                Validity::Everywhere => true,
-                Validity::WithSameStack => {
-                    self.function.is_some_and(|all| self.cursor.with_same_stack(all) == Some(all))
-                }
-                Validity::Nowhere => false,
-            };
+        let is_true = match expressions::rewrite(expression, copy, self.unit.encoding(), self.context) {
+            Validity::Everywhere => true,
+            Validity::WithSameStack => {
+                self.function.is_some_and(|all| self.cursor.with_same_stack(all) == Some(all))
+            }
+            Validity::Nowhere => false,
+        };
         if !is_true {
             copy.fill(dw::DW_OP_nop.0);
         }
@@ -298,14 +297,15 @@ impl<'c> Patcher<'_, 'c> {
     #[inline]
     fn location(&mut self, range: gimli::Range, expression: Reader) {
         let (mut range, mut bytes) = (Some(range), expression.slice());
-        if expressions::may_change(bytes) {
+        if expressions::may_change(bytes, self.context) {
             bytes.clone_into(&mut self.scratch);
-            let (encoding, numbering) = (self.unit.encoding(), self.context.numbering);
-            range = match expressions::rewrite(expression, &mut self.scratch, encoding, numbering) {
-                Validity::Everywhere => range,
-                Validity::WithSameStack => range.and_then(|range| self.cursor.with_same_stack(range)),
-                Validity::Nowhere => None,
-            };
+            range =
+                match expressions::rewrite(expression, &mut self.scratch, self.unit.encoding(), self.context)
+                {
+                    Validity::Everywhere => range,
+                    Validity::WithSameStack => range.and_then(|range| self.cursor.with_same_stack(range)),
+                    Validity::Nowhere => None,
+                };
             bytes = &self.scratch;
         }
         if let Some(range) = range.and_then(|range| self.cursor.range(range)) {

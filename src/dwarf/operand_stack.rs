@@ -2,8 +2,8 @@
 //!
 //! Passes take values off the stack but never swap them, so equal heights mean equal stacks.
 
-use crate::analysis::stack_effect;
-use crate::wasm::{Body, Instr, Module, Op};
+use crate::analysis::OperandStack;
+use crate::wasm::{Body, Instr, Module};
 
 /// The origin of each input operator that meets operands, and how many it meets.
 pub struct StackHeights(Vec<(u32, u32)>);
@@ -11,10 +11,12 @@ pub struct StackHeights(Vec<(u32, u32)>);
 impl StackHeights {
     pub fn before_passes(module: &Module, body: &Body) -> Self {
         let mut heights = Vec::with_capacity(body.instrs.len());
-        let mut stack = Stack::default();
+        let mut stack = OperandStack::new(body);
         for instr in &body.instrs {
-            heights.extend((stack.height > 0).then_some((instr.origin, stack.height)));
-            stack.step(module, body, &instr.op);
+            if stack.height() > 0 {
+                heights.push((instr.origin, stack.height() as u32));
+            }
+            stack.step(module, body, instr.op, |_| ());
         }
         Self(heights)
     }
@@ -23,51 +25,21 @@ impl StackHeights {
     pub fn changes(self, module: &Module, body: &Body) -> Vec<u32> {
         let mut changes = Vec::new();
         let mut before = &self.0[..];
-        let mut stack = Stack::default();
+        let mut stack = OperandStack::new(body);
         for group in body.instrs.chunk_by(|a, b| a.origin == b.origin) {
             let Instr { origin, .. } = group[0];
             // Operators that are gone count too, since they may be all that a range began with.
             while let [(old_origin, height), rest @ ..] = before
                 && *old_origin <= origin
             {
-                if (*old_origin, *height, 1) != (origin, stack.height, group.len()) {
+                if (*old_origin, *height, 1) != (origin, stack.height() as u32, group.len()) {
                     changes.push(*old_origin);
                 }
                 before = rest;
             }
-            group.iter().for_each(|instr| stack.step(module, body, &instr.op));
+            group.iter().for_each(|instr| stack.step(module, body, instr.op, |_| ()));
         }
         changes.shrink_to_fit();
         changes
-    }
-}
-
-#[derive(Default)]
-struct Stack {
-    height: u32,
-    /// For each open construct: the height beneath it, at the start of an arm, and after it.
-    open: Vec<[u32; 3]>,
-}
-
-impl Stack {
-    #[inline(always)]
-    fn step(&mut self, module: &Module, body: &Body, op: &Op) {
-        // Loops matter only to what a branch takes away, after which the height is set anew.
-        let (pops, pushes) = stack_effect(module, body, op, |_| false);
-        let beneath = self.height.wrapping_sub(pops as u32);
-        let after = beneath.wrapping_add(pushes.len() as u32);
-        let innermost = || self.open.last().copied().unwrap_or_default();
-        self.height = match (*op, op.opens()) {
-            (Op::Else, _) => innermost()[1],
-            (Op::Catch(tag), _) => innermost()[0] + module.payload(tag).len() as u32,
-            (Op::CatchAll, _) => innermost()[0],
-            (Op::End | Op::Delegate(_), _) => self.open.pop().unwrap_or_default()[2],
-            (_, Some(label)) => {
-                let inside = beneath + body.labels[label].params().len() as u32;
-                self.open.push([beneath, inside, after]);
-                inside
-            }
-            (_, None) => after,
-        };
     }
 }

@@ -6,7 +6,7 @@
 
 use crate::error::{Result, refuse};
 use crate::lind::{self, shim};
-use crate::wasm::{ExternalKind, FunctionSource, I32, Module, Op};
+use crate::wasm::{FunctionSource, I32, Module, Op};
 
 /// The names that clang gives to `main`.
 pub const MAIN_SYMBOLS: [&str; 2] = ["__main_argc_argv", "main"];
@@ -14,13 +14,13 @@ pub const MAIN_SYMBOLS: [&str; 2] = ["__main_argc_argv", "main"];
 /// Makes our start-up code the only caller of `main` and of the constructors.
 pub fn bind_main(module: &mut Module) -> Result<()> {
     for (ours, linkers) in shim::STAND_INS {
-        if let Some(function) = module.export(ours, ExternalKind::Func) {
+        if let Some(function) = module.exported_function(ours) {
             module.exports.retain(|export| export.name != ours && export.name != linkers);
-            module.add_export(linkers, ExternalKind::Func, function);
+            module.export_function(linkers, function);
         }
     }
     let Some(placeholder) = module.imported_function(shim::MAIN) else { return Ok(()) };
-    let exported = MAIN_SYMBOLS.iter().filter_map(|name| module.export(name, ExternalKind::Func));
+    let exported = MAIN_SYMBOLS.iter().filter_map(|name| module.exported_function(name));
     let Some(main) = exported.into_iter().find(|&main| module.function_import(main).is_none()) else {
         refuse!("undefined symbol: main");
     };
@@ -31,14 +31,17 @@ pub fn bind_main(module: &mut Module) -> Result<()> {
     {
         refuse!("`main` has the signature {signature}, which is none of the forms that C allows");
     }
-    let ty = module.functions[placeholder as usize].ty;
-    let caller = module.add_function("__lind_cc_call_main", ty, FunctionSource::Generated, |_, _, code| {
-        code.extend((0..signature.params().len() as u32).map(Op::LocalGet).chain([Op::call(main)]));
-        if signature.results() != [I32] {
-            code.extend(signature.results().iter().map(|_| Op::DROP).chain([Op::I32Const(0)]));
-        }
-    });
-    module.functions[placeholder as usize].source = FunctionSource::Alias(caller);
+    let ty = module.functions[placeholder].ty;
+    let caller =
+        module.add_function("__lind_cc_call_main", ty, FunctionSource::Generated, |_, body, code| {
+            code.extend(
+                body.params().take(signature.params().len()).map(Op::LocalGet).chain([Op::call(main)]),
+            );
+            if signature.results() != [I32] {
+                code.extend(signature.results().iter().map(|_| Op::DROP).chain([Op::I32Const(0)]));
+            }
+        });
+    module.functions[placeholder].source = FunctionSource::Alias(caller);
     module.exports.retain(|export| !MAIN_SYMBOLS.contains(&&*export.name) && export.name != lind::CALL_CTORS);
     Ok(())
 }

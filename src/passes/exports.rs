@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{ExternalKind, FunctionSource, GlobalSource, I32, Module, Offset, Tag};
+use crate::wasm::{FunctionSource, GlobalSource, I32, Module, Offset, Tag};
 
 /// Adds what the loader looks up, and sizes the table as it needs.
 pub fn add_loader_exports(module: &mut Module) -> Result<()> {
@@ -14,23 +14,25 @@ pub fn add_loader_exports(module: &mut Module) -> Result<()> {
         }
         None => refuse!("it has no `{}`, or was stripped before it was processed", lind::STACK_POINTER),
     };
-    module.add_export(lind::STACK_POINTER, ExternalKind::Global, stack_pointer);
+    module.export_global(lind::STACK_POINTER, stack_pointer);
     let Some(dylink) = module.dylink()? else {
         keep_stack_off_null_page(module);
         return Ok(());
     };
 
     for name in lind::RELOCATION_FUNCTIONS {
-        module.find_function(name).inspect(|&function| module.add_export(name, ExternalKind::Func, function));
+        if let Some(function) = module.find_function(name) {
+            module.export_function(name, function);
+        }
     }
-    if module.export(lind::APPLY_DATA_RELOCS, ExternalKind::Func).is_none() {
+    if module.exported_function(lind::APPLY_DATA_RELOCS).is_none() {
         // Newer linkers leave it out when it is empty.
         let ty = module.intern_signature(&[], &[]);
         let function =
             module.add_function(lind::APPLY_DATA_RELOCS, ty, FunctionSource::Generated, |_, _, _| {});
-        module.add_export(lind::APPLY_DATA_RELOCS, ExternalKind::Func, function);
+        module.export_function(lind::APPLY_DATA_RELOCS, function);
     }
-    if module.export(lind::START, ExternalKind::Func).is_some() {
+    if module.exported_function(lind::START).is_some() {
         // Libraries get their slots from the executable's declared size on, although its own
         // do not start at zero.
         let needed = u64::from(dylink.table_size + lind::MAIN_TABLE_BASE);
@@ -40,7 +42,7 @@ pub fn add_loader_exports(module: &mut Module) -> Result<()> {
     }
     // A `longjmp` crosses modules only with the host's tag.
     if let Some(tag) = module.find_tag(lind::LONGJMP_TAG) {
-        module.tags[tag as usize].import = Some(lind::env(lind::LONGJMP_TAG));
+        module.tags[tag].import = Some(lind::env(lind::LONGJMP_TAG));
         module.exports.retain(|export| export.name != lind::LONGJMP_TAG);
     }
     Ok(())
@@ -48,8 +50,8 @@ pub fn add_loader_exports(module: &mut Module) -> Result<()> {
 
 /// The host unwinds into the lowest bytes of the stack, which wasm-ld puts at address zero.
 fn keep_stack_off_null_page(module: &mut Module) {
-    let Some(stack_low) = module.export(lind::STACK_LOW, ExternalKind::Global) else { return };
-    let source = &mut module.globals[stack_low as usize].source;
+    let Some(stack_low) = module.exported_global(lind::STACK_LOW) else { return };
+    let source = &mut module.globals[stack_low].source;
     if let GlobalSource::Input(value) = source
         && let Some(Offset { base: None, constant: 0 }) = Offset::of(value)
     {

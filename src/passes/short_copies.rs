@@ -9,13 +9,15 @@
 //! into the host for each, which takes several times as long as the work. The call is no larger
 //! than the operator.
 
+use super::{BodyPass, Subject};
 use crate::analysis::CallGraph;
-use crate::wasm::{Body, Code, FunctionSource, I32, I64, Module, Op};
+use crate::error::Result;
+use crate::wasm::{Body, Code, FunctionId, FunctionSource, I32, I64, IdSet, Local, Module, Op};
 
 /// The parameters of both helpers. A fill has its byte in place of the source.
-const TARGET: u32 = 0;
-const SOURCE: u32 = 1;
-const SIZE: u32 = 2;
+const TARGET: Local = Local(0);
+const SOURCE: Local = Local(1);
+const SIZE: Local = Local(2);
 
 /// A size is covered by two stretches of the first of these lengths that fits in it, one from
 /// each end. They may overlap.
@@ -23,31 +25,41 @@ const STRETCHES: [u32; 6] = [32, 16, 8, 4, 2, 1];
 const LONGEST: u32 = 2 * STRETCHES[0];
 
 pub struct ShortCopies {
-    copy: u32,
-    fill: u32,
+    functions: IdSet<FunctionId>,
+    copy: FunctionId,
+    fill: FunctionId,
 }
 
 impl ShortCopies {
-    pub fn prepare(module: &mut Module, graph: &CallGraph) -> Option<Self> {
-        graph.any(|summary| summary.copies_or_fills).then(|| Self {
-            copy: add_helper(module, "__lind_cc_copy", Op::MemoryCopy),
-            fill: add_helper(module, "__lind_cc_fill", Op::MemoryFill),
-        })
+    pub fn prepare(module: &mut Module, graph: &CallGraph, excluded: &IdSet<FunctionId>) -> Option<Self> {
+        let mut functions = graph.functions_where(|node| node.summary.copies_or_fills);
+        functions.remove_all(excluded);
+        if functions.is_empty() {
+            return None;
+        }
+        let copy = add_helper(module, "__lind_cc_copy", Op::MemoryCopy);
+        Some(Self { functions, copy, fill: add_helper(module, "__lind_cc_fill", Op::MemoryFill) })
+    }
+}
+
+impl BodyPass for ShortCopies {
+    fn applies_to(&self, function: &Subject) -> bool {
+        self.functions.contains(function.id)
     }
 
-    /// This must follow the other passes, which would take the calls for those of real functions.
-    pub fn run(&self, body: &mut Body) {
-        for instr in &mut body.instrs {
+    fn run(&self, function: &mut Subject) -> Result<()> {
+        for instr in &mut function.body.instrs {
             match instr.op {
                 Op::MemoryCopy => instr.op = Op::call(self.copy),
                 Op::MemoryFill => instr.op = Op::call(self.fill),
                 _ => {}
             }
         }
+        Ok(())
     }
 }
 
-fn add_helper(module: &mut Module, name: &'static str, op: Op) -> u32 {
+fn add_helper(module: &mut Module, name: &'static str, op: Op) -> FunctionId {
     let ty = module.intern_signature(&[I32; 3], &[]);
     module.add_function(name, ty, FunctionSource::Helper, |_, body, code| {
         let long = body.plain_label();
@@ -78,7 +90,7 @@ fn add_helper(module: &mut Module, name: &'static str, op: Op) -> u32 {
 }
 
 /// Returns a local that has the fill's byte eight times.
-fn repeat_byte(body: &mut Body, code: &mut Code) -> u32 {
+fn repeat_byte(body: &mut Body, code: &mut Code) -> Local {
     let pattern = body.new_local(I64);
     code.extend([
         Op::LocalGet(SOURCE),
@@ -94,7 +106,7 @@ fn repeat_byte(body: &mut Body, code: &mut Code) -> u32 {
 
 /// Stacks up every address and value, and then stores them, the highest first. So an overlapping
 /// copy is right, and one that is out of bounds traps before it has written anything.
-fn write_both_ends(code: &mut Code, stretch: u32, pattern: Option<u32>) {
+fn write_both_ends(code: &mut Code, stretch: u32, pattern: Option<Local>) {
     let width = stretch.min(8);
     let words = || {
         [false, true]

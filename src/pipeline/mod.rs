@@ -1,23 +1,26 @@
-//! Runs the post-link passes on a module.
+//! Runs the post-link passes on a module, in the order of [`table`].
 //!
 //! Every function is decoded once to learn who calls whom, and again to be transformed and encoded
 //! on its own: keeping the decoded form would take seven times the room of the code.
 //! The output does not depend on the number of threads.
 
+mod history;
 mod options;
-mod passes;
 mod report;
+mod schedule;
+mod table;
 mod workers;
 
 pub use options::{Casts, Exceptions, Link, Options, Strip};
 pub use report::{Report, Timings};
 
-use crate::analysis::{CallGraph, Summary};
 use crate::dwarf::{self, AddressMap, StackHeights, Task};
 use crate::error::{Error, Result, refuse};
-use crate::passes::{casts, entry, exports, symbols};
-use crate::wasm::{self, CodeSection, EncodedFunction, FunctionSource, Module, Numbering, Output, custom};
-use passes::Passes;
+use crate::passes::{Subject, merge_locals};
+use crate::wasm::{
+    self, CodeSection, EncodedFunction, FunctionId, FunctionSource, IdVec, Module, Numbering, Output, custom,
+};
+use schedule::Schedule;
 use workers::Workers;
 
 /// Processes the module `input` on up to `threads` threads.
@@ -45,54 +48,36 @@ pub fn process<'a>(
     if module.custom(custom::LINKING).is_some() {
         refuse!("this is an object file, which must be linked first");
     }
-    let options = &passes::remaining(&module, options)?;
-    edit_interface(&mut module, options)?;
+    let options = &history::remaining(&module, options)?;
+    history::mark(&mut module, options);
+    let link_name = options.link.as_ref().map(|link| link.name.clone().into());
+    module.name = link_name.or(module.name.take()).or_else(|| options.default_name.clone().map(Into::into));
     report.timings.end_phase("read sections");
 
     let workers = Workers::new(threads, input.len());
-    let mut graph = CallGraph::default();
-    summarize(&workers, &module, &mut graph)?;
-    report.timings.end_phase("decode and validate");
-
-    if let Some(link) = options.link.as_ref().filter(|_| graph.any(|summary| summary.catches_all)) {
-        exports::declare_cpp_tag(&mut module, link.imports_cpp_tag);
-    }
-    let passes = Passes::prepare(&mut module, &mut graph, options, |module, graph| {
-        summarize(&workers, module, graph)
-    })?;
-    // With many small functions, it is a large part of the memory.
-    drop(graph);
+    let schedule = Schedule::prepare(&mut module, options, &workers, report)?;
     let numbering = Numbering::new(&module);
-    report.timings.end_phase("analyse");
+    report.timings.end_phase("decode and analyse");
 
     module.customs.retain(|c| {
         !(custom::goes_stale(c.name) || custom::is_dwarf(c.name) && options.strip >= Strip::Debug)
     });
     let has_dwarf = module.customs.iter().any(|custom| custom::is_dwarf(custom.name));
-    let results = workers.map(module.function_indices().collect(), |function| {
-        let transform = || {
-            let mut body = wasm::decode(&module, function)?;
-            let heights = has_dwarf.then(|| StackHeights::before_passes(&module, &body));
-            let warning = passes.run(&module, function, &mut body)?;
-            let mut code = wasm::encode(&module, &numbering, &body, has_dwarf)?;
-            if let Some((moves, heights)) = code.moves.as_mut().zip(heights) {
-                moves.stack_changes = heights.changes(&module, &body);
-            }
-            Ok((code, warning))
-        };
-        match module.functions[function as usize].source {
-            FunctionSource::Input(..) | FunctionSource::Generated(_) => {
-                transform().map_err(|cause| module.blame(function, cause))
-            }
-            _ => Ok(Default::default()),
-        }
+    let transformed = workers.map(module.function_indices().collect(), |function| {
+        transform(&module, &numbering, &schedule, function, has_dwarf)
+            .map_err(|cause| module.blame(function, cause))
     })?;
-    for (function, (_, warning)) in (0..).zip(&results) {
-        report
-            .warnings
-            .extend(warning.map(|warning| format!("in function `{}`: {warning}", module.describe(function))));
+    let mut encoded = IdVec::default();
+    for Transformed { code, remarks } in transformed {
+        let function = encoded.push(code);
+        if let Some(remarks) = remarks {
+            let name = module.describe(function);
+            report
+                .warnings
+                .extend(remarks.warnings.iter().map(|warning| format!("in function `{name}`: {warning}")));
+            report.dump.push_str(&remarks.dump);
+        }
     }
-    let mut encoded: Vec<_> = results.into_iter().map(|(code, _)| code).collect();
     encode_helpers(&module, &numbering, &mut encoded)?;
     report.timings.end_phase("transform and encode");
 
@@ -119,54 +104,56 @@ pub fn process<'a>(
     Ok(output)
 }
 
-/// Settles the module's name, imports and exports, on which the analysis depends.
-fn edit_interface(module: &mut Module, options: &Options) -> Result<()> {
-    if let Some(link) = &options.link {
-        module.name = Some(link.name.clone().into());
-        entry::bind_main(module)?;
-        if let Some(dylink) = module.dylink()? {
-            module.set_dylink(&dylink.with_needed(link.needed.clone(), link.run_paths.clone()));
-            symbols::bind_own_functions(module);
-            casts::imports::adapt_imports(module, &link.import_types);
-        }
-        symbols::localize(module, &link.hidden)?;
-    }
-    if options.for_lind {
-        exports::add_loader_exports(module)?;
-    }
-    if module.name.is_none() {
-        module.name = options.default_name.clone().map(Into::into);
-    }
-    symbols::rename_shadowed(module, &options.shadowed);
-    Ok(())
+#[derive(Default)]
+struct Transformed {
+    code: EncodedFunction,
+    /// Few functions have any, and a module may have a million functions.
+    remarks: Option<Box<Remarks>>,
 }
 
-/// Adds the functions that the graph does not have yet.
-fn summarize(workers: &Workers, module: &Module, graph: &mut CallGraph) -> Result<()> {
-    let new = module.function_indices().skip(graph.summaries.len());
-    let summaries =
-        workers.map(new.collect(), |function| match module.functions[function as usize].source {
-            FunctionSource::Input(..) | FunctionSource::Generated(_) => wasm::decode(module, function)
-                .map(|body| Summary::of(module, &body))
-                .map_err(|cause| module.blame(function, cause)),
-            _ => Ok(Summary::default()),
-        })?;
-    // The first batch is nearly all of them. A copy of it would stay in the allocator's hands.
-    match graph.summaries.is_empty() {
-        true => graph.summaries = summaries,
-        false => graph.summaries.extend(summaries),
+struct Remarks {
+    warnings: Vec<&'static str>,
+    dump: String,
+}
+
+/// Takes one function from the input, through the passes, to its bytes.
+fn transform(
+    module: &Module,
+    numbering: &Numbering,
+    schedule: &Schedule,
+    function: FunctionId,
+    has_dwarf: bool,
+) -> Result<Transformed> {
+    if !module.functions[function].is_transformed() {
+        return Ok(Transformed::default());
     }
-    Ok(())
+    let mut subject = Subject::new(module, function, wasm::decode(module, function)?);
+    let heights = has_dwarf.then(|| StackHeights::before_passes(module, &subject.body));
+    let first_moved_local = merge_locals::first_moved(&subject.body);
+    let dump = schedule.run(&mut subject)?;
+
+    let Subject { body, warnings, .. } = subject;
+    let mut code = wasm::encode(module, numbering, &body, has_dwarf)?;
+    if let Some((moves, heights)) = code.moves.as_mut().zip(heights) {
+        moves.stack_changes = heights.changes(module, &body);
+        moves.first_moved_local = first_moved_local;
+    }
+    let has_remarks = !warnings.is_empty() || !dump.is_empty();
+    Ok(Transformed { code, remarks: has_remarks.then(|| Box::new(Remarks { warnings, dump })) })
 }
 
 /// Encodes the helpers that are used. One may use an earlier one, so they go last to first.
-fn encode_helpers(module: &Module, numbering: &Numbering, encoded: &mut [EncodedFunction]) -> Result<()> {
+fn encode_helpers(
+    module: &Module,
+    numbering: &Numbering,
+    encoded: &mut IdVec<FunctionId, EncodedFunction>,
+) -> Result<()> {
     for function in module.function_indices().rev() {
-        if let FunctionSource::Helper(body) = &module.functions[function as usize].source {
-            encoded[function as usize] = match numbering.is_used(function) {
-                true => wasm::encode(module, numbering, body, false)
-                    .map_err(|cause| module.blame(function, cause))?,
-                false => EncodedFunction::stub(),
+        if let FunctionSource::Helper(body) = &module.functions[function].source {
+            encoded[function] = if numbering.is_used(function) {
+                wasm::encode(module, numbering, body, false).map_err(|cause| module.blame(function, cause))?
+            } else {
+                EncodedFunction::stub()
             };
         }
     }
@@ -177,19 +164,24 @@ fn encode_helpers(module: &Module, numbering: &Numbering, encoded: &mut [Encoded
 fn lay_out(
     module: &mut Module,
     numbering: &Numbering,
-    mut encoded: Vec<EncodedFunction>,
+    mut encoded: IdVec<FunctionId, EncodedFunction>,
     report: &mut Report,
 ) -> Result<(CodeSection, AddressMap)> {
-    let defined: Vec<u32> =
-        numbering.functions.order.iter().copied().filter(|&f| module.function_import(f).is_none()).collect();
+    let defined: Vec<FunctionId> = numbering
+        .functions
+        .order
+        .iter()
+        .copied()
+        .filter(|&function| module.function_import(function).is_none())
+        .collect();
     let mut code = CodeSection::new(defined.len());
     let mut addresses = AddressMap::new(module.code_start);
     let mut sizes = Vec::with_capacity(defined.len());
     for function in defined {
-        let mut body = std::mem::take(&mut encoded[function as usize]);
+        let mut body = std::mem::take(&mut encoded[function]);
         body.resolve_types(module)?;
         let new = code.add(&mut body);
-        let old = match &module.functions[function as usize].source {
+        let old = match &module.functions[function].source {
             FunctionSource::Input(input, _) => input.range(),
             _ => 0..0,
         };

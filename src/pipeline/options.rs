@@ -29,8 +29,10 @@ pub struct Options {
     pub shadowed: HashSet<String>,
     /// The last steps of a link, for the driver.
     pub link: Option<Link>,
-    /// Validate the output, as a guard against faults of our own.
+    /// Check each function after each pass, and validate the output, as a guard against faults of our own.
     pub verify: bool,
+    /// Functions to print into [`super::Report::dump`] after each pass that works on them.
+    pub dump: Vec<glob::Pattern>,
 }
 
 impl Options {

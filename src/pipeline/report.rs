@@ -3,6 +3,9 @@
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
+use crate::passes::casts::direct::Unadapted;
+use crate::wasm::FunctionId;
+
 /// How many functions the size report lists.
 const LISTED_FUNCTIONS: usize = 20;
 
@@ -46,11 +49,20 @@ pub struct Report {
     pub code_size: (usize, usize),
     /// The functions that grew most: name, size before and size after.
     pub most_grown: Vec<(String, usize, usize)>,
+    /// The functions that [`super::Options::dump`] names, after each pass.
+    pub dump: String,
+    /// Functions that are called through a wrong prototype, and cannot be found. A link that exports
+    /// them lets those calls be adapted.
+    pub missing_callees: Vec<String>,
 }
 
 impl Report {
     /// Takes each function's index, size before and size after.
-    pub(super) fn record_sizes(&mut self, mut sizes: Vec<(u32, usize, usize)>, name: impl Fn(u32) -> String) {
+    pub(super) fn record_sizes(
+        &mut self,
+        mut sizes: Vec<(FunctionId, usize, usize)>,
+        name: impl Fn(FunctionId) -> String,
+    ) {
         self.code_size = (sizes.iter().map(|size| size.1).sum(), sizes.iter().map(|size| size.2).sum());
         sizes.retain(|&(_, before, after)| after > before);
         sizes.sort_by_key(|&(_, before, after)| std::cmp::Reverse(after - before));
@@ -59,8 +71,21 @@ impl Report {
             sizes.into_iter().map(|(function, before, after)| (name(function), before, after)).collect();
     }
 
-    /// Prints the warnings, and the tables asked for, to standard error.
+    pub(super) fn record_unadapted(&mut self, Unadapted { missing, unfit }: Unadapted) {
+        let causes = [
+            (&missing, "lind-cc cannot find that function in the output"),
+            (&unfit, "it returns a structure, or takes or returns a vector"),
+        ];
+        for (callees, cause) in causes {
+            let warn = |callee| format!("a call of `{callee}` with the wrong type will trap: {cause}");
+            self.warnings.extend(callees.iter().map(warn));
+        }
+        self.missing_callees = missing;
+    }
+
+    /// Prints the dump, the warnings, and the tables asked for, to standard error.
     pub fn print(&self, tool: &str, time: bool, sizes: bool) {
+        eprint!("{}", self.dump);
         self.warnings.iter().for_each(|warning| eprintln!("{tool}: warning: {warning}"));
         if sizes {
             eprint!("{}", self.size_table());

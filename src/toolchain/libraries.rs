@@ -60,7 +60,7 @@ impl Interface {
         let dylink = module.dylink()?.unwrap_or_default();
         let published = module.exports.iter().filter(|export| !lind::is_private_export(&export.name));
         let exports = published.filter(|export| export.name != lind::SIGNAL_CALLBACK).map(|export| {
-            let ty = (export.kind == ExternalKind::Func).then(|| module.function_type(export.index).clone());
+            let ty = export.function().map(|function| module.function_type(function).clone());
             (export.name.to_string(), ty)
         });
 

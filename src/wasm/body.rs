@@ -1,30 +1,14 @@
 //! A function body: a flat list of operators with symbolic labels.
 //!
-//! Invariants, which every pass keeps:
+//! Invariants, which every pass keeps and the verifier checks:
 //! - An operator that [diverges](Op::diverges) is the last of its arm; there is no dead code.
 //! - The function's own closing `end` is not in the list.
 //! - A label is opened once.
 
-use std::ops::{Index, IndexMut};
-
-use super::{Callee, FuncType, Module, Op, ValType};
-
-/// Names a block, loop, `if` or `try`. It becomes a depth on output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Label(pub u32);
-
-impl<T> Index<Label> for Vec<T> {
-    type Output = T;
-    fn index(&self, label: Label) -> &T {
-        &self[label.0 as usize]
-    }
-}
-
-impl<T> IndexMut<Label> for Vec<T> {
-    fn index_mut(&mut self, label: Label) -> &mut T {
-        &mut self[label.0 as usize]
-    }
-}
+use super::{
+    BranchTable, Callee, CatchList, CheckPlace, FuncType, GlobalId, IdVec, Label, Local, Module, Op, TagId,
+    ValType, ids,
+};
 
 #[derive(Clone, Debug)]
 pub enum BlockType {
@@ -62,7 +46,7 @@ impl BlockType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Catch {
     /// `None` catches everything.
-    pub tag: Option<u32>,
+    pub tag: Option<TagId>,
     /// Whether the label also receives the exception itself.
     pub with_ref: bool,
     pub label: Label,
@@ -127,6 +111,26 @@ impl Code {
         }
     }
 
+    /// Opens an `if` that takes and gives no values. Its condition is on the stack.
+    pub fn begin_if(&mut self, body: &mut Body) {
+        self.push(Op::If(body.plain_label()));
+    }
+
+    pub fn add_to_global(&mut self, global: GlobalId, amount: i32) {
+        self.extend([Op::GlobalGet(global), Op::I32Const(amount), Op::I32_ADD, Op::GlobalSet(global)]);
+    }
+
+    /// Adds or subtracts the base of a relocatable module's table or memory, if there is one.
+    pub fn apply_base(&mut self, base: Option<GlobalId>, op: Op) {
+        if let Some(base) = base {
+            self.extend([Op::GlobalGet(base), op]);
+        }
+    }
+
+    pub fn copy_local(&mut self, from: Local, to: Local) {
+        self.extend([Op::LocalGet(from), Op::LocalSet(to)]);
+    }
+
     /// Whether control can reach the next operator pushed.
     pub fn falls_through(&self) -> bool {
         self.instrs.last().is_none_or(|instr| !instr.op.diverges())
@@ -143,14 +147,14 @@ impl Code {
 #[derive(Clone, Debug)]
 pub struct Body {
     /// Parameters first.
-    pub locals: Vec<ValType>,
-    pub param_count: u32,
-    pub labels: Vec<BlockType>,
+    pub locals: IdVec<Local, ValType>,
+    pub param_count: usize,
+    pub labels: IdVec<Label, BlockType>,
     /// A branch to this label returns.
     pub exit: Label,
     /// The targets of each `br_table`, the default last.
-    pub branch_tables: Vec<Vec<Label>>,
-    pub catch_lists: Vec<Vec<Catch>>,
+    pub branch_tables: IdVec<BranchTable, Vec<Label>>,
+    pub catch_lists: IdVec<CatchList, Vec<Catch>>,
     pub signal_landing: Option<SignalLanding>,
     pub instrs: Vec<Instr>,
 }
@@ -158,12 +162,12 @@ pub struct Body {
 impl Body {
     pub fn new(ty: &FuncType) -> Self {
         Self {
-            locals: ty.params().to_vec(),
-            param_count: ty.params().len() as u32,
-            labels: vec![BlockType::new(&[], ty.results())],
+            locals: ty.params().to_vec().into(),
+            param_count: ty.params().len(),
+            labels: vec![BlockType::new(&[], ty.results())].into(),
             exit: Label(0),
-            branch_tables: Vec::new(),
-            catch_lists: Vec::new(),
+            branch_tables: IdVec::default(),
+            catch_lists: IdVec::default(),
             signal_landing: None,
             instrs: Vec::new(),
         }
@@ -177,14 +181,21 @@ impl Body {
         self.instrs.iter().map(|instr| instr.op)
     }
 
-    pub fn new_local(&mut self, ty: ValType) -> u32 {
-        self.locals.push(ty);
-        self.locals.len() as u32 - 1
+    pub fn params(&self) -> impl Iterator<Item = Local> + use<> {
+        ids(self.param_count)
+    }
+
+    /// The types of the locals that are not parameters.
+    pub fn declared_locals(&self) -> &[ValType] {
+        self.locals.split_at(self.param_count).1
+    }
+
+    pub fn new_local(&mut self, ty: ValType) -> Local {
+        self.locals.push(ty)
     }
 
     pub fn new_label(&mut self, params: &[ValType], results: &[ValType]) -> Label {
-        self.labels.push(BlockType::new(params, results));
-        Label(self.labels.len() as u32 - 1)
+        self.labels.push(BlockType::new(params, results))
     }
 
     /// A label that takes and gives no values.
@@ -194,42 +205,65 @@ impl Body {
 
     /// A label of the same type as `other`.
     pub fn label_like(&mut self, other: Label) -> Label {
-        self.labels.push(self.labels[other].clone());
-        Label(self.labels.len() as u32 - 1)
+        self.labels.push(self.labels[other].clone())
     }
 
     /// A `br_table`; the last target is the default.
     pub fn br_table(&mut self, targets: Vec<Label>) -> Op {
-        self.branch_tables.push(targets);
-        Op::BrTable(self.branch_tables.len() as u32 - 1)
+        Op::BrTable(self.branch_tables.push(targets))
     }
 
     pub fn try_table(&mut self, label: Label, catches: Vec<Catch>) -> Op {
-        self.catch_lists.push(catches);
-        Op::TryTable(label, self.catch_lists.len() as u32 - 1)
+        Op::TryTable(label, self.catch_lists.push(catches))
     }
 
     /// The labels that `op` can branch to.
     pub fn branch_targets<'a>(&'a self, op: &'a Op) -> &'a [Label] {
         match op {
             Op::Br(label) | Op::BrIf(label) => std::slice::from_ref(label),
-            Op::BrTable(table) => &self.branch_tables[*table as usize],
+            Op::BrTable(table) => &self.branch_tables[*table],
             _ => &[],
         }
     }
 
-    /// The clause that covers the signal check at `position`, if any.
-    pub fn signal_catch(&self, position: usize) -> Option<Catch> {
-        self.signal_landing.filter(|_| position > 0).map(|landing| landing.catch)
+    /// `op` with other labels.
+    pub fn relabel(&mut self, op: Op, new: impl Fn(Label) -> Label) -> Op {
+        match op {
+            Op::Block(label) => Op::Block(new(label)),
+            Op::Loop(label) => Op::Loop(new(label)),
+            Op::If(label) => Op::If(new(label)),
+            Op::Try(label) => Op::Try(new(label)),
+            Op::Delegate(label) => Op::Delegate(new(label)),
+            Op::Rethrow(label) => Op::Rethrow(new(label)),
+            Op::Br(label) => Op::Br(new(label)),
+            Op::BrIf(label) => Op::BrIf(new(label)),
+            Op::BrTable(table) => self.br_table(self.branch_tables[table].iter().copied().map(new).collect()),
+            Op::TryTable(label, list) => {
+                let catches =
+                    self.catch_lists[list].iter().map(|&catch| Catch { label: new(catch.label), ..catch });
+                self.try_table(new(label), catches.collect())
+            }
+            _ => op,
+        }
+    }
+
+    /// The clause that covers a signal check, if any.
+    pub fn signal_catch(&self, place: CheckPlace) -> Option<Catch> {
+        self.signal_landing.filter(|_| place == CheckPlace::LoopHead).map(|landing| landing.catch)
     }
 
     /// Replaces each operator with what `replace` pushes for it.
     pub fn rewrite(&mut self, mut replace: impl FnMut(&mut Body, &mut Code, Op)) {
+        self.rewrite_at(|body, code, _, op| replace(body, code, op));
+    }
+
+    /// The same, and `replace` also gets the position that the operator had.
+    pub fn rewrite_at(&mut self, mut replace: impl FnMut(&mut Body, &mut Code, usize, Op)) {
         let old = std::mem::take(&mut self.instrs);
         let mut code = Code::replacing(&old);
-        for instr in old {
+        for (position, instr) in old.into_iter().enumerate() {
             code.origin = instr.origin;
-            replace(self, &mut code, instr.op);
+            replace(self, &mut code, position, instr.op);
         }
         self.instrs = code.instrs;
     }
@@ -261,7 +295,7 @@ impl Body {
         });
         if !outside.is_empty() {
             let mut code = Code::replacing(&self.instrs);
-            let entry_check = usize::from(self.instrs[0].op == Op::SignalCheck);
+            let entry_check = usize::from(self.instrs[0].op == Op::SignalCheck(CheckPlace::Entry));
             code.instrs.extend(&self.instrs[..entry_check]);
             code.extend(outside.iter().rev().map(|&(label, _)| Op::Block(label)));
             code.instrs.extend(&self.instrs[entry_check..]);

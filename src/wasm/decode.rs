@@ -1,16 +1,20 @@
 //! Turns a function of the input into a [`Body`], validating it and dropping its dead code.
 
+use rustc_hash::FxHashMap;
 use wasmparser::{
-    FrameKind, FrameStack, FuncToValidate, FuncValidator, FuncValidatorAllocations, MemArg, Operator,
-    ValidatorResources, VisitOperator, VisitSimdOperator,
+    BinaryReader, FrameKind, FrameStack, FuncToValidate, FuncValidator, FuncValidatorAllocations, MemArg,
+    Operator, ValidatorResources, VisitOperator, VisitSimdOperator,
 };
 
-use super::{BlockType, Body, Callee, Catch, Effect, FunctionSource, Instr, Label, Module, Op};
+use super::{
+    BlockType, Body, Callee, Catch, Effect, FunctionId, FunctionSource, GlobalId, Instr, Label, Local,
+    MAX_LOCALS, Module, Op, TagId, TypeId, ValType,
+};
 use crate::error::{Error, Result, refuse};
 
 /// The body of a function that the module defines.
-pub fn decode(module: &Module, function: u32) -> Result<Body> {
-    let (input, validation) = match &module.functions[function as usize].source {
+pub fn decode(module: &Module, function: FunctionId) -> Result<Body> {
+    let (input, validation) = match &module.functions[function].source {
         FunctionSource::Input(input, validation) => (input, validation),
         FunctionSource::Generated(body) | FunctionSource::Helper(body) => return Ok((**body).clone()),
         FunctionSource::Import(_) | FunctionSource::Alias(_) => unreachable!("it has no body"),
@@ -19,16 +23,12 @@ pub fn decode(module: &Module, function: u32) -> Result<Body> {
     let mut validator = FuncToValidate { resources, index: *index, ty: *ty, features: *features }
         .into_validator(FuncValidatorAllocations::default());
     let mut reader = input.get_binary_reader();
-    validator.read_locals(&mut reader)?;
-
     let mut body = Body::new(module.function_type(function));
-    for group in input.get_locals_reader()? {
-        let (count, ty) = group?;
-        body.locals.extend(std::iter::repeat_n(ty, count as usize));
-    }
+    let stand_ins = read_locals(&mut reader, &mut validator, &mut body)?;
     body.instrs.reserve(reader.bytes_remaining() / 2);
     let open = vec![body.exit];
-    let mut decoder = Decoder { module, validator, body, open, dead: None, offset: 0, error: None };
+    let mut decoder =
+        Decoder { module, validator, stand_ins, body, open, dead: None, offset: 0, error: None };
     while !reader.eof() {
         decoder.offset = reader.original_position();
         match reader.visit_operator(&mut decoder)? {
@@ -39,6 +39,46 @@ pub fn decode(module: &Module, function: u32) -> Result<Body> {
     }
     reader.finish_expression(&decoder)?;
     Ok(decoder.body)
+}
+
+/// Declares the function's locals.
+///
+/// At `-O0` LLVM writes more of them than the validator takes. It then gets one local of each type,
+/// and the result says which of those stands in for each real one. Otherwise the result is empty.
+fn read_locals(
+    reader: &mut BinaryReader,
+    validator: &mut FuncValidator<&ValidatorResources>,
+    body: &mut Body,
+) -> Result<Vec<u32>> {
+    let (offset, code_size) = (reader.original_position(), reader.bytes_remaining());
+    let mut groups: Vec<(u32, ValType)> = Vec::new();
+    for _ in 0..reader.read_var_u32()? {
+        let (count, ty) = (reader.read_var_u32()?, reader.read()?);
+        // No compiler declares more locals than its code could use.
+        if body.locals.len() + count as usize > MAX_LOCALS.max(code_size) {
+            refuse!("it declares too many locals");
+        }
+        body.locals.extend(std::iter::repeat_n(ty, count as usize));
+        groups.push((count, ty));
+    }
+    if body.locals.len() <= MAX_LOCALS {
+        groups.into_iter().try_for_each(|(count, ty)| validator.define_locals(offset, count, ty))?;
+        return Ok(Vec::new());
+    }
+    let mut stand_ins: Vec<u32> = body.params().map(|param| param.0).collect();
+    let mut by_type = FxHashMap::default();
+    for (count, ty) in groups {
+        if !ty.is_defaultable() {
+            refuse!("it declares too many locals");
+        }
+        let next = validator.len_locals();
+        let stand_in = *by_type.entry(ty).or_insert(next);
+        if stand_in == next {
+            validator.define_locals(offset, 1, ty)?;
+        }
+        stand_ins.extend(std::iter::repeat_n(stand_in, count as usize));
+    }
+    Ok(stand_ins)
 }
 
 /// The outcome of one operator. It fits a register, unlike a `Result` with our error.
@@ -52,6 +92,8 @@ enum Step {
 struct Decoder<'m, 'a> {
     module: &'m Module<'a>,
     validator: FuncValidator<&'m ValidatorResources>,
+    /// See [`read_locals`].
+    stand_ins: Vec<u32>,
     body: Body,
     open: Vec<Label>,
     /// While in dead code: the number of constructs opened since it began.
@@ -148,9 +190,9 @@ impl Decoder<'_, '_> {
 
     fn translate(&mut self, operator: &Operator) -> Result<Op> {
         use Operator as O;
-        let direct = |function| Callee::Direct(self.module.resolve(function));
+        let direct = |function| Callee::Direct(self.module.resolve(FunctionId(function)));
         // A module has at most 100 tables.
-        let indirect = |ty, table: u32| Callee::Indirect { ty, table: table as u8 };
+        let indirect = |ty, table: u32| Callee::Indirect { ty: TypeId(ty), table: table as u8 };
         Ok(match *operator {
             O::Block { blockty } => Op::Block(self.begin(blockty)),
             O::Loop { blockty } => Op::Loop(self.begin(blockty)),
@@ -162,7 +204,7 @@ impl Decoder<'_, '_> {
                 self.body.try_table(label, catches)
             }
             O::Else => Op::Else,
-            O::Catch { tag_index } => Op::Catch(tag_index),
+            O::Catch { tag_index } => Op::Catch(TagId(tag_index)),
             O::CatchAll => Op::CatchAll,
             O::End => {
                 self.open.pop();
@@ -181,27 +223,26 @@ impl Decoder<'_, '_> {
                 self.body.br_table(labels)
             }
             O::Return => Op::Return,
-            O::Throw { tag_index } => Op::Throw(tag_index),
+            O::Throw { tag_index } => Op::Throw(TagId(tag_index)),
             O::Call { function_index } => Op::Call(direct(function_index)),
             O::CallIndirect { type_index, table_index } => Op::Call(indirect(type_index, table_index)),
-            O::CallRef { type_index } => Op::Call(Callee::Ref { ty: type_index }),
+            O::CallRef { type_index } => Op::Call(Callee::Ref { ty: TypeId(type_index) }),
             O::ReturnCall { function_index } => Op::TailCall(direct(function_index)),
             O::ReturnCallIndirect { type_index, table_index } => {
                 Op::TailCall(indirect(type_index, table_index))
             }
-            O::ReturnCallRef { type_index } => Op::TailCall(Callee::Ref { ty: type_index }),
-            O::RefFunc { function_index } => Op::RefFunc(self.module.resolve(function_index)),
+            O::ReturnCallRef { type_index } => Op::TailCall(Callee::Ref { ty: TypeId(type_index) }),
+            O::RefFunc { function_index } => Op::RefFunc(self.module.resolve(FunctionId(function_index))),
             _ => refuse!("the instruction {operator:?} is not supported"),
         })
     }
 
     fn begin(&mut self, ty: wasmparser::BlockType) -> Label {
-        let label = Label(self.body.labels.len() as u32);
-        self.body.labels.push(match ty {
+        let label = self.body.labels.push(match ty {
             wasmparser::BlockType::Empty => BlockType::Empty,
             wasmparser::BlockType::Type(value) => BlockType::Value(value),
             wasmparser::BlockType::FuncType(ty) => {
-                let ty = self.module.signature(ty);
+                let ty = self.module.signature(TypeId(ty));
                 BlockType::new(ty.params(), ty.results())
             }
         });
@@ -215,8 +256,8 @@ impl Decoder<'_, '_> {
 
     fn catch(&self, catch: wasmparser::Catch) -> Catch {
         let (tag, with_ref, depth) = match catch {
-            wasmparser::Catch::One { tag, label } => (Some(tag), false, label),
-            wasmparser::Catch::OneRef { tag, label } => (Some(tag), true, label),
+            wasmparser::Catch::One { tag, label } => (Some(TagId(tag)), false, label),
+            wasmparser::Catch::OneRef { tag, label } => (Some(TagId(tag)), true, label),
             wasmparser::Catch::All { label } => (None, false, label),
             wasmparser::Catch::AllRef { label } => (None, true, label),
         };
@@ -232,11 +273,11 @@ enum Immediates {
 
 /// Adds one validated operator. Most need nothing but their arity, which wasmparser lists.
 macro_rules! add {
-    ($d:ident @mvp LocalGet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalGet($i)) };
-    ($d:ident @mvp LocalSet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalSet($i)) };
-    ($d:ident @mvp LocalTee [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalTee($i)) };
-    ($d:ident @mvp GlobalGet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::GlobalGet($i)) };
-    ($d:ident @mvp GlobalSet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::GlobalSet($i)) };
+    ($d:ident @mvp LocalGet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalGet(Local($i))) };
+    ($d:ident @mvp LocalSet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalSet(Local($i))) };
+    ($d:ident @mvp LocalTee [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::LocalTee(Local($i))) };
+    ($d:ident @mvp GlobalGet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::GlobalGet(GlobalId($i))) };
+    ($d:ident @mvp GlobalSet [$i:ident $_:ident] $($r:tt)*) => { $d.common(Op::GlobalSet(GlobalId($i))) };
     ($d:ident @mvp I32Const [$v:ident $_:ident] $($r:tt)*) => { $d.common(Op::I32Const($v)) };
     ($d:ident @mvp Unreachable $($r:tt)*) => { $d.common(Op::Unreachable) };
     ($d:ident @mvp Nop $($r:tt)*) => { Step::Done };
@@ -265,10 +306,23 @@ macro_rules! add {
     };
 }
 
+/// What the validator gets for an immediate.
+macro_rules! for_validator {
+    ($d:ident local_index $index:ident) => {
+        $d.stand_ins.get($index as usize).copied().unwrap_or($index)
+    };
+    ($d:ident $_:ident $value:ident) => {
+        $value.clone()
+    };
+}
+
 macro_rules! define_visitors {
     ($validate:ident $( @$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident $arity:tt )*) => {$(
         fn $visit(&mut self $($(, $arg: $ty)*)?) -> Step {
-            let verdict = self.validator.$validate(self.offset).$visit($($($arg.clone()),*)?);
+            let verdict = {
+                $($(let $arg = for_validator!(self $arg $arg);)*)?
+                self.validator.$validate(self.offset).$visit($($($arg),*)?)
+            };
             match verdict {
                 Ok(()) => add!(self @$proposal $op [$($($arg $arg)*)?] $arity),
                 Err(error) => self.fail(error.into()),

@@ -6,12 +6,43 @@ use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{Encode, InstructionSink};
 
 use super::{
-    BlockType, Body, Callee, Catch, FuncType, FunctionSource, Label, Module, Numbering, Op, Origins, ValType,
+    BlockType, Body, Callee, Catch, FuncType, FunctionSource, IdVec, Label, Local, Module, Numbering, Op,
+    Origins, ValType,
 };
 use crate::error::{Result, refuse};
 
+/// The operators that are written by hand, because most code consists of them.
+mod opcode {
+    pub const BLOCK: u8 = 0x02;
+    pub const LOOP: u8 = 0x03;
+    pub const IF: u8 = 0x04;
+    pub const TRY: u8 = 0x06;
+    pub const RETHROW: u8 = 0x09;
+    pub const BR: u8 = 0x0c;
+    pub const BR_IF: u8 = 0x0d;
+    pub const BR_TABLE: u8 = 0x0e;
+    pub const CALL: u8 = 0x10;
+    pub const CALL_INDIRECT: u8 = 0x11;
+    pub const RETURN_CALL: u8 = 0x12;
+    pub const RETURN_CALL_INDIRECT: u8 = 0x13;
+    pub const CALL_REF: u8 = 0x14;
+    pub const RETURN_CALL_REF: u8 = 0x15;
+    pub const DELEGATE: u8 = 0x18;
+    pub const TRY_TABLE: u8 = 0x1f;
+    pub const LOCAL_GET: u8 = 0x20;
+    pub const LOCAL_SET: u8 = 0x21;
+    pub const LOCAL_TEE: u8 = 0x22;
+    pub const GLOBAL_GET: u8 = 0x23;
+    pub const GLOBAL_SET: u8 = 0x24;
+    pub const I32_CONST: u8 = 0x41;
+    pub const REF_FUNC: u8 = 0xd2;
+    /// These two follow the prefix of vector operators.
+    pub const V128_LOAD: u8 = 0x00;
+    pub const V128_STORE: u8 = 0x0b;
+}
+
 /// The limits that wasmtime and browsers share.
-const MAX_LOCALS: usize = 50_000;
+pub const MAX_LOCALS: usize = 50_000;
 const MAX_FUNCTION_SIZE: usize = 7_654_321;
 
 #[derive(Default)]
@@ -34,6 +65,8 @@ pub struct Moves {
     pub calls: Vec<(u32, Range<u32>)>,
     /// Where the operand stack is not the input's. The pipeline fills this in.
     pub stack_changes: Vec<u32>,
+    /// The locals from this one on may have other indices now. The pipeline fills this in too.
+    pub first_moved_local: Option<Local>,
 }
 
 impl Moves {
@@ -41,7 +74,7 @@ impl Moves {
     /// not go to a helper.
     fn add_call(&mut self, module: &Module, origin: u32, callee: Callee, place: Range<u32>) {
         if let Callee::Direct(function) = callee
-            && let FunctionSource::Helper(_) = module.functions[function as usize].source
+            && let FunctionSource::Helper(_) = module.functions[function].source
         {
             return;
         }
@@ -74,7 +107,7 @@ impl EncodedFunction {
     pub fn resolve_types(&mut self, module: &mut Module) -> Result<()> {
         let (width, start) = (gap_width(module), self.bytes.len() - self.size);
         for (position, ty) in std::mem::take(&mut self.missing_types) {
-            let index = module.intern(ty);
+            let index = module.intern(ty).0;
             if index >> (7 * width - 1) != 0 {
                 refuse!("the module needs too many block types");
             }
@@ -102,7 +135,7 @@ pub fn encode(
         body,
         bytes: Vec::with_capacity(body.instrs.len() * 5 / 2),
         missing_types: Vec::new(),
-        heights: vec![0; body.labels.len()],
+        heights: IdVec::filled(0, body.labels.len()),
         height: 0,
     };
     encoder.locals()?;
@@ -138,7 +171,7 @@ struct Encoder<'e, 'a> {
     bytes: Vec<u8>,
     missing_types: Vec<(usize, FuncType)>,
     /// The nesting height at which each open label began.
-    heights: Vec<u32>,
+    heights: IdVec<Label, u32>,
     height: u32,
 }
 
@@ -148,7 +181,7 @@ impl Encoder<'_, '_> {
     }
 
     fn locals(&mut self) -> Result<()> {
-        let declared = &self.body.locals[self.body.param_count as usize..];
+        let declared = self.body.declared_locals();
         declared.chunk_by(PartialEq::eq).count().encode(&mut self.bytes);
         for run in declared.chunk_by(PartialEq::eq) {
             run.len().encode(&mut self.bytes);
@@ -176,14 +209,14 @@ impl Encoder<'_, '_> {
     fn op(&mut self, op: Op) -> Result<()> {
         let Numbering { globals, tags, .. } = self.numbering;
         match op {
-            Op::Block(label) => self.begin(0x02, label)?,
-            Op::Loop(label) => self.begin(0x03, label)?,
-            Op::If(label) => self.begin(0x04, label)?,
-            Op::Try(label) => self.begin(0x06, label)?,
+            Op::Block(label) => self.begin(opcode::BLOCK, label)?,
+            Op::Loop(label) => self.begin(opcode::LOOP, label)?,
+            Op::If(label) => self.begin(opcode::IF, label)?,
+            Op::Try(label) => self.begin(opcode::TRY, label)?,
             Op::TryTable(label, list) => {
-                let catches = &self.body.catch_lists[list as usize];
+                let catches = &self.body.catch_lists[list];
                 let catches: Vec<_> = catches.iter().map(|&catch| self.catch(catch)).collect();
-                self.begin(0x1f, label)?;
+                self.begin(opcode::TRY_TABLE, label)?;
                 catches.encode(&mut self.bytes);
             }
             Op::Else => _ = self.sink().else_(),
@@ -195,14 +228,14 @@ impl Encoder<'_, '_> {
             }
             Op::Delegate(label) => {
                 self.height -= 1;
-                self.indexed(0x18, self.depth(label));
+                self.indexed(opcode::DELEGATE, self.depth(label));
             }
-            Op::Rethrow(label) => self.indexed(0x09, self.depth(label)),
-            Op::Br(label) => self.indexed(0x0c, self.depth(label)),
-            Op::BrIf(label) => self.indexed(0x0d, self.depth(label)),
+            Op::Rethrow(label) => self.indexed(opcode::RETHROW, self.depth(label)),
+            Op::Br(label) => self.indexed(opcode::BR, self.depth(label)),
+            Op::BrIf(label) => self.indexed(opcode::BR_IF, self.depth(label)),
             Op::BrTable(table) => {
-                let targets = &self.body.branch_tables[table as usize];
-                self.indexed(0x0e, targets.len() as u32 - 1);
+                let targets = &self.body.branch_tables[table];
+                self.indexed(opcode::BR_TABLE, targets.len() as u32 - 1);
                 for &label in targets {
                     self.depth(label).encode(&mut self.bytes);
                 }
@@ -211,18 +244,19 @@ impl Encoder<'_, '_> {
             Op::Unreachable => _ = self.sink().unreachable(),
             Op::Throw(tag) => _ = self.sink().throw(tags.at(tag)),
             Op::ThrowRef => _ = self.sink().throw_ref(),
-            Op::Call(callee) => self.call(callee, [0x10, 0x11, 0x14]),
-            Op::TailCall(callee) => self.call(callee, [0x12, 0x13, 0x15]),
-            Op::LocalGet(local) => self.indexed(0x20, local),
-            Op::LocalSet(local) => self.indexed(0x21, local),
-            Op::LocalTee(local) => self.indexed(0x22, local),
-            Op::GlobalGet(global) => self.indexed(0x23, globals.at(global)),
-            Op::GlobalSet(global) => self.indexed(0x24, globals.at(global)),
-            Op::RefFunc(function) => self.indexed(0xd2, self.numbering.use_function(function)),
+            Op::Call(callee) => self.call(callee, [opcode::CALL, opcode::CALL_INDIRECT, opcode::CALL_REF]),
+            Op::TailCall(callee) => self
+                .call(callee, [opcode::RETURN_CALL, opcode::RETURN_CALL_INDIRECT, opcode::RETURN_CALL_REF]),
+            Op::LocalGet(local) => self.indexed(opcode::LOCAL_GET, local.0),
+            Op::LocalSet(local) => self.indexed(opcode::LOCAL_SET, local.0),
+            Op::LocalTee(local) => self.indexed(opcode::LOCAL_TEE, local.0),
+            Op::GlobalGet(global) => self.indexed(opcode::GLOBAL_GET, globals.at(global)),
+            Op::GlobalSet(global) => self.indexed(opcode::GLOBAL_SET, globals.at(global)),
+            Op::RefFunc(function) => self.indexed(opcode::REF_FUNC, self.numbering.use_function(function)),
             Op::MemoryInit(segment) => _ = self.sink().memory_init(0, segment),
             Op::MemoryCopy => _ = self.sink().memory_copy(0, 0),
             Op::MemoryFill => _ = self.sink().memory_fill(0),
-            Op::I32Const(value @ 0..0x40) => self.indexed(0x41, value.cast_unsigned()),
+            Op::I32Const(value @ 0..0x40) => self.indexed(opcode::I32_CONST, value.cast_unsigned()),
             Op::I32Const(value) => _ = self.sink().i32_const(value),
             Op::Zero(ty) => self.zero(ty)?,
             Op::Simple { opcode, .. } => self.bytes.push(opcode),
@@ -230,7 +264,11 @@ impl Encoder<'_, '_> {
             Op::Memory { opcode, align, offset, effect } => {
                 self.bytes.push(opcode);
                 if opcode == Op::SIMD_PREFIX {
-                    self.bytes.push(if effect.push.is_some() { 0x00 } else { 0x0b });
+                    self.bytes.push(if effect.push.is_some() {
+                        opcode::V128_LOAD
+                    } else {
+                        opcode::V128_STORE
+                    });
                 }
                 self.indexed(align, offset);
             }
@@ -243,7 +281,7 @@ impl Encoder<'_, '_> {
                 self.bytes.extend_from_slice(bytes);
             }
             Op::Nop => {}
-            Op::SignalCheck => unreachable!("the pipeline lowers every signal check"),
+            Op::SignalCheck(_) => unreachable!("the pipeline lowers every signal check"),
         }
         Ok(())
     }
@@ -255,7 +293,7 @@ impl Encoder<'_, '_> {
             BlockType::Empty => wasm_encoder::BlockType::Empty.encode(bytes),
             BlockType::Value(ty) => RoundtripReencoder.val_type(*ty)?.encode(bytes),
             BlockType::Func(ty) => match self.module.type_indices.get(&**ty) {
-                Some(&index) => wasm_encoder::BlockType::FunctionType(index).encode(bytes),
+                Some(&index) => wasm_encoder::BlockType::FunctionType(index.0).encode(bytes),
                 None => {
                     self.missing_types.push((bytes.len(), (**ty).clone()));
                     bytes.resize(bytes.len() + gap_width(self.module), 0);
@@ -281,10 +319,10 @@ impl Encoder<'_, '_> {
         match callee {
             Callee::Direct(function) => self.indexed(direct, self.numbering.use_function(function)),
             Callee::Indirect { ty, table } => {
-                self.indexed(indirect, ty);
+                self.indexed(indirect, ty.0);
                 self.bytes.push(table);
             }
-            Callee::Ref { ty } => self.indexed(by_ref, ty),
+            Callee::Ref { ty } => self.indexed(by_ref, ty.0),
         }
     }
 

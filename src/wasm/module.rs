@@ -11,7 +11,9 @@ use wasmparser::{
     NameMap, Operator, TableType, TypeSectionReader, ValidatorResources,
 };
 
-use super::{Body, Callee, Code, ExternalKind, FuncType, ValType};
+use super::{
+    Body, Callee, Code, ExternalKind, FuncType, FunctionId, GlobalId, IdVec, TagId, TypeId, ValType,
+};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,9 +23,16 @@ pub struct ImportName<'a> {
 }
 
 pub struct Function<'a> {
-    pub ty: u32,
+    pub ty: TypeId,
     pub name: Option<Cow<'a, str>>,
     pub source: FunctionSource<'a>,
+}
+
+impl Function<'_> {
+    /// Whether it has a body that goes through the passes.
+    pub fn is_transformed(&self) -> bool {
+        matches!(self.source, FunctionSource::Input(..) | FunctionSource::Generated(_))
+    }
 }
 
 pub enum FunctionSource<'a> {
@@ -35,7 +44,7 @@ pub enum FunctionSource<'a> {
     /// If nothing uses it, only a stub is written.
     Helper(Box<Body>),
     /// An import that was bound to another function. It is not written.
-    Alias(u32),
+    Alias(FunctionId),
 }
 
 pub struct Global<'a> {
@@ -52,7 +61,7 @@ pub enum GlobalSource<'a> {
 }
 
 pub struct Tag<'a> {
-    pub ty: u32,
+    pub ty: TypeId,
     pub name: Option<Cow<'a, str>>,
     pub import: Option<ImportName<'a>>,
 }
@@ -72,13 +81,28 @@ pub struct Memory<'a> {
 pub struct Export<'a> {
     pub name: Cow<'a, str>,
     pub kind: ExternalKind,
+    /// Counts entities of that kind.
     pub index: u32,
+}
+
+impl Export<'_> {
+    pub fn function(&self) -> Option<FunctionId> {
+        (self.kind == ExternalKind::Func).then_some(FunctionId(self.index))
+    }
+
+    pub fn global(&self) -> Option<GlobalId> {
+        (self.kind == ExternalKind::Global).then_some(GlobalId(self.index))
+    }
+
+    pub fn tag(&self) -> Option<TagId> {
+        (self.kind == ExternalKind::Tag).then_some(TagId(self.index))
+    }
 }
 
 /// A place in a table or memory: a constant, plus a base global in relocatable modules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Offset {
-    pub base: Option<u32>,
+    pub base: Option<GlobalId>,
     pub constant: u32,
 }
 
@@ -88,7 +112,7 @@ impl Offset {
         let mut ops = expr.get_operators_reader();
         let offset = match ops.read().ok()? {
             Operator::I32Const { value } => Self { base: None, constant: value.cast_unsigned() },
-            Operator::GlobalGet { global_index } => Self { base: Some(global_index), constant: 0 },
+            Operator::GlobalGet { global_index } => Self { base: Some(GlobalId(global_index)), constant: 0 },
             _ => return None,
         };
         ops.is_end_then_eof().then_some(offset)
@@ -111,23 +135,23 @@ pub struct Module<'a> {
     pub bytes: &'a [u8],
     pub name: Option<Cow<'a, str>>,
     /// Types that are not function types hold an empty one.
-    pub(super) types: Vec<FuncType>,
+    pub(super) types: IdVec<TypeId, FuncType>,
     /// The first index of each type that a new signature may share.
-    pub(super) type_indices: FxHashMap<FuncType, u32>,
+    pub(super) type_indices: FxHashMap<FuncType, TypeId>,
     pub(super) input_types: Option<TypeSectionReader<'a>>,
     pub(super) input_type_count: usize,
-    pub functions: Vec<Function<'a>>,
-    pub globals: Vec<Global<'a>>,
-    pub tags: Vec<Tag<'a>>,
+    pub functions: IdVec<FunctionId, Function<'a>>,
+    pub globals: IdVec<GlobalId, Global<'a>>,
+    pub tags: IdVec<TagId, Tag<'a>>,
     pub tables: Vec<Table<'a>>,
     pub memories: Vec<Memory<'a>>,
     pub exports: Vec<Export<'a>>,
-    pub start: Option<u32>,
+    pub start: Option<FunctionId>,
     pub elements: Vec<Element<'a>>,
     /// Functions added to the first table, each run with its first slot.
-    pub added_elements: Vec<(Offset, Vec<u32>)>,
+    pub added_elements: Vec<(Offset, Vec<FunctionId>)>,
     /// Functions that stand in for others wherever a table holds them.
-    pub element_substitutes: FxHashMap<u32, u32>,
+    pub element_substitutes: FxHashMap<FunctionId, FunctionId>,
     pub data: Vec<Data<'a>>,
     pub(super) has_data_count: bool,
     /// The file offset of the code section's contents, which DWARF addresses count from.
@@ -135,22 +159,22 @@ pub struct Module<'a> {
     /// Every custom section but `name`.
     pub customs: Vec<Custom<'a>>,
     /// By function.
-    pub(super) local_names: FxHashMap<u32, NameMap<'a>>,
+    pub(super) local_names: FxHashMap<FunctionId, NameMap<'a>>,
     /// The subsections of `name` whose indices never change.
     pub(super) other_names: Vec<(u8, &'a [u8])>,
 }
 
 impl<'a> Module<'a> {
-    pub fn signature(&self, ty: u32) -> &FuncType {
-        &self.types[ty as usize]
+    pub fn signature(&self, ty: TypeId) -> &FuncType {
+        &self.types[ty]
     }
 
     pub fn signatures(&self) -> &[FuncType] {
         &self.types
     }
 
-    pub fn function_type(&self, function: u32) -> &FuncType {
-        self.signature(self.functions[function as usize].ty)
+    pub fn function_type(&self, function: FunctionId) -> &FuncType {
+        self.signature(self.functions[function].ty)
     }
 
     /// The callee's signature, which leaves out the operand that selects it.
@@ -171,58 +195,55 @@ impl<'a> Module<'a> {
         self.callee_type(callee).params().iter().copied().chain(selector).collect()
     }
 
-    pub fn payload(&self, tag: u32) -> &[ValType] {
-        self.signature(self.tags[tag as usize].ty).params()
+    pub fn payload(&self, tag: TagId) -> &[ValType] {
+        self.signature(self.tags[tag].ty).params()
     }
 
-    pub fn intern(&mut self, ty: FuncType) -> u32 {
-        *self.type_indices.entry(ty).or_insert_with_key(|ty| {
-            self.types.push(ty.clone());
-            self.types.len() as u32 - 1
-        })
+    pub fn intern(&mut self, ty: FuncType) -> TypeId {
+        *self.type_indices.entry(ty).or_insert_with_key(|ty| self.types.push(ty.clone()))
     }
 
-    pub fn intern_signature(&mut self, params: &[ValType], results: &[ValType]) -> u32 {
+    pub fn intern_signature(&mut self, params: &[ValType], results: &[ValType]) -> TypeId {
         self.intern(FuncType::new(params.to_vec(), results.to_vec()))
     }
 
-    pub fn function_indices(&self) -> std::ops::Range<u32> {
-        0..self.functions.len() as u32
+    pub fn function_indices(&self) -> impl DoubleEndedIterator<Item = FunctionId> + use<'a> {
+        self.functions.ids()
     }
 
     /// The function that an index stands for, once aliases are followed.
-    pub fn resolve(&self, function: u32) -> u32 {
-        match self.functions[function as usize].source {
+    pub fn resolve(&self, function: FunctionId) -> FunctionId {
+        match self.functions[function].source {
             FunctionSource::Alias(target) => target,
             _ => function,
         }
     }
 
-    pub fn function_import(&self, function: u32) -> Option<ImportName<'a>> {
-        match self.functions[function as usize].source {
+    pub fn function_import(&self, function: FunctionId) -> Option<ImportName<'a>> {
+        match self.functions[function].source {
             FunctionSource::Import(name) => Some(name),
             _ => None,
         }
     }
 
     /// The linker's name for a function: that of its import, or from the name section.
-    pub fn symbol(&self, function: u32) -> Option<&str> {
+    pub fn symbol(&self, function: FunctionId) -> Option<&str> {
         let import = self.function_import(function).map(|import| import.field);
-        import.or(self.functions[function as usize].name.as_deref())
+        import.or(self.functions[function].name.as_deref())
     }
 
     /// A name for messages.
-    pub fn describe(&self, function: u32) -> String {
+    pub fn describe(&self, function: FunctionId) -> String {
         let exported = || {
             let mut exports = self.exports.iter();
-            let export = exports.find(|e| e.kind == ExternalKind::Func && e.index == function)?;
+            let export = exports.find(|e| e.function() == Some(function))?;
             Some(&*export.name)
         };
-        self.symbol(function).or_else(exported).map_or_else(|| format!("#{function}"), From::from)
+        self.symbol(function).or_else(exported).map_or_else(|| format!("#{}", function.0), From::from)
     }
 
     /// Names `function` as the place of an error.
-    pub fn blame(&self, function: u32, cause: Error) -> Error {
+    pub fn blame(&self, function: FunctionId, cause: Error) -> Error {
         Error::Function { name: self.describe(function), cause: Box::new(cause) }
     }
 
@@ -231,29 +252,44 @@ impl<'a> Module<'a> {
         export.map(|export| export.index)
     }
 
-    pub fn imported_function(&self, name: ImportName) -> Option<u32> {
+    pub fn imported_function(&self, name: ImportName) -> Option<FunctionId> {
         self.function_indices().find(|&function| self.function_import(function) == Some(name))
     }
 
-    pub fn find_function(&self, symbol: &str) -> Option<u32> {
-        let named = || self.function_indices().find(|&f| self.symbol(f) == Some(symbol));
-        self.export(symbol, ExternalKind::Func).or_else(named).map(|found| self.resolve(found))
+    pub fn exported_function(&self, name: &str) -> Option<FunctionId> {
+        self.export(name, ExternalKind::Func).map(FunctionId)
     }
 
-    pub fn find_global(&self, symbol: &str) -> Option<u32> {
-        let position = self.globals.iter().position(|global| match global.source {
+    pub fn exported_global(&self, name: &str) -> Option<GlobalId> {
+        self.export(name, ExternalKind::Global).map(GlobalId)
+    }
+
+    pub fn find_function(&self, symbol: &str) -> Option<FunctionId> {
+        let named = || self.function_indices().find(|&function| self.symbol(function) == Some(symbol));
+        self.exported_function(symbol).or_else(named).map(|found| self.resolve(found))
+    }
+
+    pub fn find_global(&self, symbol: &str) -> Option<GlobalId> {
+        let named = self.globals.find(|global| match global.source {
             GlobalSource::Import(import) => import.module == "env" && import.field == symbol,
             _ => global.name.as_deref() == Some(symbol),
         });
-        position.map(|index| index as u32).or_else(|| self.export(symbol, ExternalKind::Global))
+        named.or_else(|| self.exported_global(symbol))
     }
 
-    pub fn find_tag(&self, symbol: &str) -> Option<u32> {
-        let position = self
+    pub fn find_tag(&self, symbol: &str) -> Option<TagId> {
+        let named = self
             .tags
-            .iter()
-            .position(|tag| tag.import.map(|import| import.field).or(tag.name.as_deref()) == Some(symbol));
-        position.map(|index| index as u32).or_else(|| self.export(symbol, ExternalKind::Tag))
+            .find(|tag| tag.import.map(|import| import.field).or(tag.name.as_deref()) == Some(symbol));
+        named.or_else(|| self.export(symbol, ExternalKind::Tag).map(TagId))
+    }
+
+    pub fn export_function(&mut self, name: &'a str, function: FunctionId) {
+        self.add_export(name, ExternalKind::Func, function.0);
+    }
+
+    pub fn export_global(&mut self, name: &'a str, global: GlobalId) {
+        self.add_export(name, ExternalKind::Global, global.0);
     }
 
     /// Adds an export, unless one has the name already.
@@ -267,46 +303,52 @@ impl<'a> Module<'a> {
     pub fn add_function(
         &mut self,
         name: impl Into<Cow<'a, str>>,
-        ty: u32,
+        ty: TypeId,
         source: fn(Box<Body>) -> FunctionSource<'a>,
         build: impl FnOnce(&Self, &mut Body, &mut Code),
-    ) -> u32 {
-        let mut body = Body::new(self.signature(ty));
+    ) -> FunctionId {
+        let source = source(self.build_body(ty, build));
+        self.functions.push(Function { ty, name: Some(name.into()), source })
+    }
+
+    /// A body of type `ty` whose operators `build` writes.
+    pub fn build_body(&self, ty: TypeId, build: impl FnOnce(&Self, &mut Body, &mut Code)) -> Box<Body> {
+        let mut body = Box::new(Body::new(self.signature(ty)));
         let mut code = Code::default();
         build(self, &mut body, &mut code);
         body.instrs = code.instrs;
-        let source = source(Box::new(body));
-        self.functions.push(Function { ty, name: Some(name.into()), source });
-        self.functions.len() as u32 - 1
+        body
     }
 
     /// The index of a function import, which is added if it is missing.
-    pub fn import_function(&mut self, name: ImportName<'a>, params: &[ValType]) -> u32 {
+    pub fn import_function(
+        &mut self,
+        name: ImportName<'a>,
+        params: &[ValType],
+        results: &[ValType],
+    ) -> FunctionId {
         self.imported_function(name).unwrap_or_else(|| {
-            let ty = self.intern_signature(params, &[]);
-            let source = FunctionSource::Import(name);
-            let name = Some(name.field.into());
-            self.functions.push(Function { ty, name, source });
-            self.functions.len() as u32 - 1
+            let ty = self.intern_signature(params, results);
+            self.functions.push(Function {
+                ty,
+                name: Some(name.field.into()),
+                source: FunctionSource::Import(name),
+            })
         })
     }
 
     /// Adds a mutable global.
-    pub fn add_global(&mut self, name: &'a str, ty: ValType, source: GlobalSource<'a>) -> u32 {
+    pub fn add_global(&mut self, name: &'a str, ty: ValType, source: GlobalSource<'a>) -> GlobalId {
         let ty = GlobalType { content_type: ty, mutable: true, shared: false };
-        self.globals.push(Global { ty, name: Some(name.into()), source });
-        self.globals.len() as u32 - 1
+        self.globals.push(Global { ty, name: Some(name.into()), source })
     }
 
     /// The constant global that holds one of a dynamic module's bases, imported if it is missing.
-    pub fn import_base(&mut self, name: &'a str) -> u32 {
+    pub fn import_base(&mut self, name: &'a str) -> GlobalId {
         self.find_global(name).unwrap_or_else(|| {
-            let base = self.add_global(
-                name,
-                ValType::I32,
-                GlobalSource::Import(ImportName { module: "env", field: name }),
-            );
-            self.globals[base as usize].ty.mutable = false;
+            let import = GlobalSource::Import(ImportName { module: "env", field: name });
+            let base = self.add_global(name, ValType::I32, import);
+            self.globals[base].ty.mutable = false;
             base
         })
     }
@@ -331,10 +373,10 @@ impl<'a> Module<'a> {
     }
 
     /// The functions of an element segment; `None` stands for any other entry.
-    pub fn element_functions(&self, element: &Element) -> Result<Vec<Option<u32>>> {
+    pub fn element_functions(&self, element: &Element) -> Result<Vec<Option<FunctionId>>> {
         Ok(match element.items.clone() {
             ElementItems::Functions(functions) => {
-                let resolved = functions.into_iter().map(|f| f.map(|f| Some(self.resolve(f))));
+                let resolved = functions.into_iter().map(|f| f.map(|f| Some(self.resolve(FunctionId(f)))));
                 resolved.collect::<Result<_, _>>()?
             }
             ElementItems::Expressions(_, exprs) => {
@@ -344,16 +386,26 @@ impl<'a> Module<'a> {
         })
     }
 
-    pub fn referenced_function(&self, expr: &ConstExpr) -> Option<u32> {
+    /// Every function that an element segment names, the added ones first.
+    pub fn table_functions(&self) -> Result<Vec<FunctionId>> {
+        let mut functions: Vec<_> =
+            self.added_elements.iter().flat_map(|(_, added)| added).copied().collect();
+        for element in &self.elements {
+            functions.extend(self.element_functions(element)?.into_iter().flatten());
+        }
+        Ok(functions)
+    }
+
+    pub fn referenced_function(&self, expr: &ConstExpr) -> Option<FunctionId> {
         match expr.get_operators_reader().read() {
-            Ok(Operator::RefFunc { function_index }) => Some(self.resolve(function_index)),
+            Ok(Operator::RefFunc { function_index }) => Some(self.resolve(FunctionId(function_index))),
             _ => None,
         }
     }
 
     /// The first slot and the functions of a table that is filled as a linker does it: by one
     /// segment, to which [`Self::add_slots`] may have added.
-    pub fn linked_slots(&self) -> Result<Option<(Offset, Vec<u32>)>> {
+    pub fn linked_slots(&self) -> Result<Option<(Offset, Vec<FunctionId>)>> {
         let added = self.added_elements.iter().flat_map(|(_, functions)| functions).copied();
         let element = match &self.elements[..] {
             [] => return Ok(self.added_elements.first().map(|&(first, _)| (first, added.collect()))),
@@ -363,13 +415,13 @@ impl<'a> Module<'a> {
         let ElementKind::Active { table_index: None | Some(0), offset_expr } = &element.kind else {
             return Ok(None);
         };
-        let functions: Option<Vec<u32>> =
+        let functions: Option<Vec<FunctionId>> =
             self.element_functions(element)?.into_iter().chain(added.map(Some)).collect();
         Ok(Offset::of(offset_expr).zip(functions))
     }
 
     /// Grows the first table, and puts `functions` at `first`, which is where it ended.
-    pub fn add_slots(&mut self, first: Offset, functions: Vec<u32>) -> Result<()> {
+    pub fn add_slots(&mut self, first: Offset, functions: Vec<FunctionId>) -> Result<()> {
         let table = &mut self.tables[0].ty;
         table.initial += functions.len() as u64;
         table.maximum = table.maximum.map(|maximum| maximum.max(table.initial));

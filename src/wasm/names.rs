@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use wasm_encoder::{IndirectNameMap, NameMap, NameSection};
 use wasmparser::{BinaryReader, CustomSectionReader, IndirectNaming, Naming};
 
-use super::{Module, Numbering};
+use super::{FunctionId, Module, Numbering};
 use crate::error::Result;
 
 const MODULE: u8 = 0;
@@ -30,7 +30,7 @@ impl<'a> Module<'a> {
                     for naming in wasmparser::IndirectNameMap::new(reader)? {
                         let IndirectNaming { index, names } = naming?;
                         if (index as usize) < self.functions.len() {
-                            self.local_names.insert(index, names);
+                            self.local_names.insert(FunctionId(index), names);
                         }
                     }
                 }
@@ -78,7 +78,7 @@ impl<'a> Module<'a> {
         section
     }
 
-    fn write_local_names(&self, order: &[u32]) -> IndirectNameMap {
+    fn write_local_names(&self, order: &[FunctionId]) -> IndirectNameMap {
         let mut all = IndirectNameMap::new();
         for (new, old) in (0..).zip(order) {
             if let Some(names) = self.local_names.get(old).cloned() {
@@ -105,10 +105,10 @@ fn read_map<'a, T>(
     Ok(())
 }
 
-fn write_map<'m>(order: &[u32], name_of: impl Fn(usize) -> &'m Option<Cow<'m, str>>) -> Option<NameMap> {
+fn write_map<'m, I: Copy>(order: &[I], name_of: impl Fn(I) -> &'m Option<Cow<'m, str>>) -> Option<NameMap> {
     let mut map = NameMap::new();
     for (new, &old) in (0..).zip(order) {
-        if let Some(name) = name_of(old as usize) {
+        if let Some(name) = name_of(old) {
             map.append(new, name);
         }
     }

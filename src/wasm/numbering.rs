@@ -5,42 +5,41 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use wasm_encoder::reencode::{Error, Reencode};
 
-use super::{FunctionSource, GlobalSource, Module};
+use super::{Export, FunctionId, FunctionSource, GlobalId, GlobalSource, Id, IdVec, Module, TagId};
 
-pub struct IndexSpace {
+pub struct IndexSpace<I> {
     /// The module's indices in output order.
-    pub order: Vec<u32>,
-    new: Vec<u32>,
+    pub order: Vec<I>,
+    new: IdVec<I, u32>,
 }
 
-impl IndexSpace {
+impl<I: Id> IndexSpace<I> {
     /// Orders entities by rank, stably. Those without a rank are left out.
-    fn ranked(ranks: Vec<Option<u8>>) -> Self {
-        let mut order: Vec<u32> =
-            (0..ranks.len() as u32).filter(|&old| ranks[old as usize].is_some()).collect();
-        order.sort_by_key(|&old| ranks[old as usize]);
-        let mut new = vec![u32::MAX; ranks.len()];
+    fn ranked(ranks: IdVec<I, Option<u8>>) -> Self {
+        let mut order: Vec<I> = ranks.ids().filter(|&old| ranks[old].is_some()).collect();
+        order.sort_by_key(|&old| ranks[old]);
+        let mut new = IdVec::filled(u32::MAX, ranks.len());
         for (place, &old) in (0..).zip(&order) {
-            new[old as usize] = place;
+            new[old] = place;
         }
         Self { order, new }
     }
 
-    pub fn get(&self, old: u32) -> Option<u32> {
-        self.new.get(old as usize).copied()
+    pub fn get(&self, old: I) -> Option<u32> {
+        self.new.get(old).copied()
     }
 
-    pub(super) fn at(&self, old: u32) -> u32 {
-        self.new[old as usize]
+    pub(super) fn at(&self, old: I) -> u32 {
+        self.new[old]
     }
 }
 
 pub struct Numbering {
-    pub functions: IndexSpace,
-    pub globals: IndexSpace,
-    pub tags: IndexSpace,
+    pub functions: IndexSpace<FunctionId>,
+    pub globals: IndexSpace<GlobalId>,
+    pub tags: IndexSpace<TagId>,
     /// Which functions the code encoded so far refers to.
-    used: Vec<AtomicBool>,
+    used: IdVec<FunctionId, AtomicBool>,
 }
 
 impl Numbering {
@@ -54,7 +53,7 @@ impl Numbering {
         });
         let mut functions = IndexSpace::ranked(function_ranks.collect());
         for function in module.function_indices() {
-            functions.new[function as usize] = functions.at(module.resolve(function));
+            functions.new[function] = functions.at(module.resolve(function));
         }
         // So do the globals that the passes read, ahead of what may be thousands of GOT cells.
         let global_ranks = module.globals.iter().map(|global| match global.source {
@@ -68,18 +67,18 @@ impl Numbering {
             tags: IndexSpace::ranked(tag_ranks.collect()),
             used: module.functions.iter().map(|_| AtomicBool::new(false)).collect(),
         };
-        let exported = module.exports.iter().filter(|e| e.kind == super::ExternalKind::Func);
+        let exported = module.exports.iter().filter_map(Export::function);
         let added = module.added_elements.iter().flat_map(|(_, functions)| functions);
         let in_tables = added.chain(module.element_substitutes.values()).copied();
-        for function in exported.map(|export| export.index).chain(in_tables) {
+        for function in exported.chain(in_tables) {
             numbering.use_function(function);
         }
         numbering
     }
 
     /// The final index of a function that is being referred to.
-    pub(super) fn use_function(&self, old: u32) -> u32 {
-        let used = &self.used[old as usize];
+    pub(super) fn use_function(&self, old: FunctionId) -> u32 {
+        let used = &self.used[old];
         // Loading first keeps threads from fighting over the cache line.
         if !used.load(Relaxed) {
             used.store(true, Relaxed);
@@ -87,8 +86,8 @@ impl Numbering {
         self.functions.at(old)
     }
 
-    pub fn is_used(&self, old: u32) -> bool {
-        self.used[old as usize].load(Relaxed)
+    pub fn is_used(&self, old: FunctionId) -> bool {
+        self.used[old].load(Relaxed)
     }
 }
 
@@ -96,14 +95,14 @@ impl Reencode for &Numbering {
     type Error = Infallible;
 
     fn function_index(&mut self, old: u32) -> Result<u32, Error> {
-        Ok(self.functions.at(old))
+        Ok(self.functions.at(FunctionId(old)))
     }
 
     fn global_index(&mut self, old: u32) -> Result<u32, Error> {
-        Ok(self.globals.at(old))
+        Ok(self.globals.at(GlobalId(old)))
     }
 
     fn tag_index(&mut self, old: u32) -> Result<u32, Error> {
-        Ok(self.tags.at(old))
+        Ok(self.tags.at(TagId(old)))
     }
 }

@@ -1,19 +1,22 @@
 //! Operators. Those that no pass looks into are kept in their encoded form.
 
-use super::{F32, F64, I32, I64, Label, V128, ValType};
+use super::{
+    BranchTable, CatchList, F32, F64, FunctionId, GlobalId, I32, I64, Label, Local, TagId, TypeId, V128,
+    ValType,
+};
 
 /// What a call goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
-    Direct(u32),
+    Direct(FunctionId),
     /// A table slot, given by the last operand.
     Indirect {
-        ty: u32,
+        ty: TypeId,
         table: u8,
     },
     /// A function reference, given by the last operand.
     Ref {
-        ty: u32,
+        ty: TypeId,
     },
 }
 
@@ -24,6 +27,14 @@ pub struct Effect {
     pub push: Option<ValType>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckPlace {
+    /// The function's first operator.
+    Entry,
+    /// A loop's first operator.
+    LoopHead,
+}
+
 /// One operator. Indices are those of [`super::Module`], and are renumbered on output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -32,29 +43,27 @@ pub enum Op {
     If(Label),
     Else,
     End,
-    /// The number indexes [`super::Body::catch_lists`].
-    TryTable(Label, u32),
+    TryTable(Label, CatchList),
     Try(Label),
-    Catch(u32),
+    Catch(TagId),
     CatchAll,
     Delegate(Label),
     Rethrow(Label),
     Br(Label),
     BrIf(Label),
-    /// The number indexes [`super::Body::branch_tables`].
-    BrTable(u32),
+    BrTable(BranchTable),
     Return,
     Unreachable,
-    Throw(u32),
+    Throw(TagId),
     ThrowRef,
     Call(Callee),
     TailCall(Callee),
-    LocalGet(u32),
-    LocalSet(u32),
-    LocalTee(u32),
-    GlobalGet(u32),
-    GlobalSet(u32),
-    RefFunc(u32),
+    LocalGet(Local),
+    LocalSet(Local),
+    LocalTee(Local),
+    GlobalGet(GlobalId),
+    GlobalSet(GlobalId),
+    RefFunc(FunctionId),
     /// `memory.init` of a data segment, into the first memory.
     MemoryInit(u32),
     /// `memory.copy` and `memory.fill`, within the first memory.
@@ -96,7 +105,7 @@ pub enum Op {
     },
     /// A poll for signals at a function's entry or a loop's head. It has no encoding:
     /// Asyncify merges it into its own dispatch, or the signal pass lowers it.
-    SignalCheck,
+    SignalCheck(CheckPlace),
     /// An operator that was taken out. It is never written.
     Nop,
 }
@@ -124,6 +133,7 @@ impl Op {
     pub const I32_AND: Op = simple(0x71, 2, I32);
     pub const I32_OR: Op = simple(0x72, 2, I32);
     pub const I32_SHL: Op = simple(0x74, 2, I32);
+    pub const I32_SHR_U: Op = simple(0x76, 2, I32);
     pub const I64_OR: Op = simple(0x84, 2, I64);
     pub const I64_SHL: Op = simple(0x86, 2, I64);
     pub const I32_WRAP_I64: Op = simple(0xa7, 1, I32);
@@ -139,7 +149,7 @@ impl Op {
     pub(super) const SIMD_PREFIX: u8 = 0xfd;
     pub(super) const ATOMIC_PREFIX: u8 = 0xfe;
 
-    pub fn call(function: u32) -> Op {
+    pub fn call(function: FunctionId) -> Op {
         Op::Call(Callee::Direct(function))
     }
 
@@ -194,12 +204,34 @@ impl Op {
         }
     }
 
+    pub fn is_load(self) -> bool {
+        matches!(self, Op::Memory { effect: Effect { push: Some(_), .. }, .. })
+    }
+
+    /// Whether both are the same load or store, whatever their offsets and alignments.
+    pub fn is_like(self, other: Op) -> bool {
+        matches!((self, other), (Op::Memory { opcode: one, .. }, Op::Memory { opcode: another, .. }) if one == another)
+    }
+
     /// The label of the construct that this operator opens.
     pub fn opens(self) -> Option<Label> {
         match self {
             Op::Block(label) | Op::Loop(label) | Op::If(label) | Op::Try(label) | Op::TryTable(label, _) => {
                 Some(label)
             }
+            _ => None,
+        }
+    }
+
+    /// Whether this ends an arm of a construct: the last one, or one that another follows.
+    pub fn ends_arm(self) -> bool {
+        self.closes() || matches!(self, Op::Else | Op::Catch(_) | Op::CatchAll)
+    }
+
+    /// The local that this operator reads or writes.
+    pub fn local(self) -> Option<Local> {
+        match self {
+            Op::LocalGet(local) | Op::LocalSet(local) | Op::LocalTee(local) => Some(local),
             _ => None,
         }
     }

@@ -6,8 +6,8 @@ use wasmparser::{
 };
 
 use super::{
-    Custom, Data, Export, FuncType, Function, FunctionSource, Global, GlobalSource, ImportName, Memory,
-    Module, Table, Tag,
+    Custom, Data, Export, FuncType, Function, FunctionId, FunctionSource, Global, GlobalSource, ImportName,
+    Memory, Module, Table, Tag, TypeId,
 };
 use crate::error::{Result, refuse};
 
@@ -44,7 +44,7 @@ impl<'a> Module<'a> {
         for payload in parser.parse_all(bytes) {
             let payload = payload?;
             if let ValidPayload::Func(validation, body) = validator.payload(&payload)? {
-                let ty = validation.ty;
+                let ty = TypeId(validation.ty);
                 let source = FunctionSource::Input(body, validation);
                 module.functions.push(Function { ty, name: None, source });
             }
@@ -93,7 +93,7 @@ impl<'a> Module<'a> {
             }
             Payload::TagSection(section) => {
                 for tag in section {
-                    self.tags.push(Tag { ty: tag?.func_type_idx, name: None, import: None });
+                    self.tags.push(Tag { ty: TypeId(tag?.func_type_idx), name: None, import: None });
                 }
             }
             Payload::GlobalSection(section) => {
@@ -109,7 +109,7 @@ impl<'a> Module<'a> {
                     self.exports.push(Export { name: name.into(), kind, index });
                 }
             }
-            Payload::StartSection { func, .. } => self.start = Some(func),
+            Payload::StartSection { func, .. } => self.start = Some(FunctionId(func)),
             Payload::ElementSection(section) => {
                 self.elements = section.into_iter().collect::<Result<_, _>>()?;
             }
@@ -138,7 +138,7 @@ impl<'a> Module<'a> {
                 };
                 // Other types have an identity of their own, which an indirect call checks.
                 if alone && ty.is_final && ty.supertype_idx.is_none() {
-                    self.type_indices.entry(signature.clone()).or_insert(self.types.len() as u32);
+                    self.type_indices.entry(signature.clone()).or_insert(self.types.next_id());
                 }
                 self.types.push(signature);
             }
@@ -153,14 +153,16 @@ impl<'a> Module<'a> {
         match ty {
             TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
                 let source = FunctionSource::Import(name);
-                self.functions.push(Function { ty, name: None, source });
+                self.functions.push(Function { ty: TypeId(ty), name: None, source });
             }
             TypeRef::Table(ty) => self.tables.push(Table { ty, import, init: None }),
             TypeRef::Memory(ty) => self.memories.push(Memory { ty, import }),
             TypeRef::Global(ty) => {
                 self.globals.push(Global { ty, name: None, source: GlobalSource::Import(name) });
             }
-            TypeRef::Tag(tag) => self.tags.push(Tag { ty: tag.func_type_idx, name: None, import }),
+            TypeRef::Tag(tag) => {
+                self.tags.push(Tag { ty: TypeId(tag.func_type_idx), name: None, import });
+            }
         }
     }
 }

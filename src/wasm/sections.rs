@@ -1,7 +1,7 @@
 //! Jobs on a file's sections as they are. Unlike [`super::Module::parse`], these validate nothing.
 
 use wasm_encoder::{CustomSection, Encode, RawSection};
-use wasmparser::{Parser, Payload};
+use wasmparser::{KnownCustom, Parser, Payload, RefType};
 
 use super::custom;
 use crate::error::Result;
@@ -40,7 +40,7 @@ pub fn empty_dwarf(object: &[u8]) -> Result<Vec<u8>> {
                 if custom::is_dwarf(section.name().trim_start_matches("reloc.")) =>
             {
                 let mut data = Vec::new();
-                if let wasmparser::KnownCustom::Reloc(relocations) = section.as_known() {
+                if let KnownCustom::Reloc(relocations) = section.as_known() {
                     [relocations.section_index(), 0].iter().for_each(|number| number.encode(&mut data));
                 }
                 output.section(&CustomSection { name: section.name().into(), data: data.into() })
@@ -49,4 +49,22 @@ pub fn empty_dwarf(object: &[u8]) -> Result<Vec<u8>> {
         };
     }
     Ok(output.finish())
+}
+
+/// A copy of a module in which each table of `exnref` claims to hold `externref`, if it has any.
+/// It is not valid, but LLVM 18's tools read it, and everything else is where it was.
+pub fn without_exnref_tables(module: &[u8]) -> Option<Vec<u8>> {
+    const EXTERNREF: u8 = 0x6f;
+    let tables =
+        Parser::new(0).parse_all(module).map_while(Result::ok).find_map(|payload| match payload {
+            Payload::TableSection(tables) => Some(tables),
+            _ => None,
+        })?;
+    let mut copy = None;
+    for (offset, table) in tables.into_iter_with_offsets().map_while(Result::ok) {
+        if table.ty.element_type == RefType::EXNREF {
+            copy.get_or_insert_with(|| module.to_vec())[offset] = EXTERNREF;
+        }
+    }
+    copy
 }

@@ -12,7 +12,8 @@ use wasm_encoder::{
 use wasmparser::DataKind;
 
 use super::{
-    Data, EncodedFunction, FunctionSource, GlobalSource, Module, Numbering, Offset, ValType, custom,
+    Data, EncodedFunction, FunctionId, FunctionSource, GlobalSource, Module, Numbering, Offset, TypeId,
+    ValType, custom,
 };
 use crate::error::Result;
 
@@ -129,7 +130,7 @@ pub fn write<'a>(
         exports(&module, numbering)?
     );
     if let Some(start) = module.start {
-        out.section(&StartSection { function_index: numbering.function_index(start)? });
+        out.section(&StartSection { function_index: numbering.function_index(start.0)? });
     }
     unless_empty!(elements(&module, numbering)?);
     if module.has_data_count {
@@ -160,14 +161,14 @@ fn types(module: &Module, mut numbering: &Numbering) -> Result<TypeSection> {
     if let Some(input) = module.input_types.clone() {
         numbering.parse_type_section(&mut section, input)?;
     }
-    for ty in &module.types[module.input_type_count..] {
+    for ty in &module.signatures()[module.input_type_count..] {
         section.ty().func_type(&numbering.func_type(ty.clone())?);
     }
     Ok(section)
 }
 
-fn tag_type(func_type_idx: u32) -> TagType {
-    TagType { kind: TagKind::Exception, func_type_idx }
+fn tag_type(ty: TypeId) -> TagType {
+    TagType { kind: TagKind::Exception, func_type_idx: ty.0 }
 }
 
 fn imports(module: &Module, mut numbering: &Numbering) -> Result<ImportSection> {
@@ -178,14 +179,14 @@ fn imports(module: &Module, mut numbering: &Numbering) -> Result<ImportSection> 
     for table in &module.tables {
         imports.push((table.import, numbering.table_type(table.ty)?.into()));
     }
-    for global in numbering.globals.order.iter().map(|&global| &module.globals[global as usize]) {
+    for global in numbering.globals.order.iter().map(|&global| &module.globals[global]) {
         if let GlobalSource::Import(name) = global.source {
             imports.push((Some(name), numbering.global_type(global.ty)?.into()));
         }
     }
-    for function in &module.functions {
+    for function in module.functions.iter() {
         if let FunctionSource::Import(name) = function.source {
-            imports.push((Some(name), EntityType::Function(function.ty)));
+            imports.push((Some(name), EntityType::Function(function.ty.0)));
         }
     }
     imports.extend(module.tags.iter().map(|tag| (tag.import, tag_type(tag.ty).into())));
@@ -202,7 +203,7 @@ fn functions(module: &Module, numbering: &Numbering) -> FunctionSection {
     let mut section = FunctionSection::new();
     for &function in &numbering.functions.order {
         if module.function_import(function).is_none() {
-            section.function(module.functions[function as usize].ty);
+            section.function(module.functions[function].ty.0);
         }
     }
     section
@@ -238,7 +239,7 @@ fn tags(module: &Module) -> TagSection {
 
 fn globals(module: &Module, mut numbering: &Numbering) -> Result<GlobalSection> {
     let mut section = GlobalSection::new();
-    for global in &module.globals {
+    for global in module.globals.iter() {
         let init = match (&global.source, global.ty.content_type) {
             (GlobalSource::Import(_), _) => continue,
             (GlobalSource::Input(init), _) => numbering.const_expr(init.clone())?,
@@ -277,8 +278,8 @@ impl Reencode for TableEntries<'_> {
     type Error = std::convert::Infallible;
 
     fn function_index(&mut self, old: u32) -> Result<u32, wasm_encoder::reencode::Error> {
-        let old = self.0.resolve(old);
-        self.1.function_index(self.0.element_substitutes.get(&old).copied().unwrap_or(old))
+        let old = self.0.resolve(FunctionId(old));
+        self.1.function_index(self.0.element_substitutes.get(&old).copied().unwrap_or(old).0)
     }
 
     fn global_index(&mut self, old: u32) -> Result<u32, wasm_encoder::reencode::Error> {
@@ -292,7 +293,7 @@ fn elements(module: &Module, numbering: &Numbering) -> Result<ElementSection> {
         TableEntries(module, numbering).parse_element(&mut section, element.clone())?;
     }
     for (offset, functions) in &module.added_elements {
-        let functions = functions.iter().map(|&old| TableEntries(module, numbering).function_index(old));
+        let functions = functions.iter().map(|&old| TableEntries(module, numbering).function_index(old.0));
         let functions = functions.collect::<Result<_, _>>()?;
         section.active(None, &offset_expr(*offset, numbering), Elements::Functions(functions));
     }
@@ -321,7 +322,9 @@ fn data<'a>(module: &Module<'a>, mut numbering: &Numbering) -> Result<Vec<Cow<'a
                 }
             },
         };
-        offset.inspect(|offset| offset.encode(&mut header));
+        if let Some(offset) = offset {
+            offset.encode(&mut header);
+        }
         bytes.len().encode(&mut header);
         chunks.extend([header.into(), bytes]);
     }

@@ -88,8 +88,8 @@ impl Link {
                 .symbol(function)
                 .is_some_and(|name| name.contains("std::") && name.contains("::__throw_"));
             if !is_libcxx
-                && matches!(module.functions[function as usize].source, FunctionSource::Input(..))
-                && Summary::of(module, &wasm::decode(module, function)?).callees.contains(&throw)
+                && matches!(module.functions[function].source, FunctionSource::Input(..))
+                && Summary::of(&wasm::decode(module, function)?).callees.contains(&throw)
             {
                 bail!(NO_CXX_RUNTIME);
             }

@@ -47,6 +47,7 @@ impl Link {
             link: Some(link),
             strip: self.request.strip,
             verify: own.verify,
+            dump: own.dump.clone(),
             ..Options::default()
         };
         if own.raw {

@@ -12,10 +12,12 @@
 
 use super::plan::{Plan, Region, Site, SiteKind};
 use super::{Asyncify, Poll};
-use crate::analysis::{Handlers, LocalSet};
-use crate::wasm::{Body, Callee, Catch, Code, I32, Instr, Label, Module, Op, ValType};
+use crate::analysis::{Handlers, LocalSet, Nesting};
+use crate::wasm::{
+    Body, Callee, Catch, CheckPlace, Code, FunctionId, I32, IdVec, Instr, Label, Local, Module, Op, ValType,
+};
 
-pub fn emit(module: &Module, asyncify: &Asyncify, function: u32, body: &mut Body, plan: &Plan) {
+pub fn emit(module: &Module, asyncify: &Asyncify, function: FunctionId, body: &mut Body, plan: &Plan) {
     let input = std::mem::take(&mut body.instrs);
     let mut emitter = Emitter {
         module,
@@ -25,31 +27,31 @@ pub fn emit(module: &Module, asyncify: &Asyncify, function: u32, body: &mut Body
         input: &input,
         code: Code::replacing(&input),
         selector: body.new_local(I32),
-        back_edge_values: vec![None; body.labels.len()],
+        back_edge_values: IdVec::filled(None, body.labels.len()),
+        handlers: Handlers::new(body),
         body,
-        handlers: Handlers::default(),
         regions: Vec::new(),
     };
     emitter.begin_function();
     let mut sites = plan.sites.iter().filter(|site| site.kind != SiteKind::Check).peekable();
     // For each open construct, whether it is a region.
-    let mut open = Vec::new();
+    let mut nesting = Nesting::new(emitter.body, false);
     for (position, &Instr { op, origin }) in input.iter().enumerate() {
         emitter.code.origin = origin;
         if let Some(site) = sites.peek().filter(|site| site.landing_position == position) {
             emitter.land(site);
         }
         let site = sites.next_if(|site| site.position == position);
+        let closes_region = nesting.step(op, |_| site.is_some()).is_some_and(|closed| closed.data);
         match (op, site) {
             (Op::Loop(label), Some(site)) => emitter.begin_loop(site, label),
             (Op::Call(callee), Some(site)) => emitter.call(site, callee),
-            (Op::Block(label) | Op::TryTable(label, _), _) if plan.hoisted[label] => {}
+            (Op::Block(label) | Op::TryTable(label, _), _) if plan.hoisted.contains(label) => {}
             (Op::TryTable(label, _), _) => emitter.code.push(Op::Block(label)),
-            (Op::End, _) if open.pop() == Some(true) => emitter.end_loop(),
-            (Op::SignalCheck | Op::Nop, _) => {}
+            (Op::End, _) if closes_region => emitter.end_loop(),
+            (Op::SignalCheck(_) | Op::Nop, _) => {}
             _ => emitter.operator(op),
         }
-        open.extend(op.opens().map(|_| site.is_some()));
         emitter.handlers.step(emitter.body, op);
     }
     emitter.end_function();
@@ -70,17 +72,24 @@ struct Open<'p> {
     has_ids: bool,
 }
 
+/// What a back edge loads into the selector. A branch to several loops takes the lesser.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum BackEdgeValue {
+    Zero,
+    SignalFlag,
+}
+
 struct Emitter<'e, 'a> {
     module: &'e Module<'a>,
     asyncify: &'e Asyncify,
     plan: &'e Plan,
-    function: u32,
+    function: FunctionId,
     input: &'e [Instr],
     body: &'e mut Body,
     code: Code,
-    selector: u32,
-    /// For each loop that is a region, whether its back edges load the signal flag or zero.
-    back_edge_values: Vec<Option<bool>>,
+    selector: Local,
+    /// For each loop that is a region.
+    back_edge_values: IdVec<Label, Option<BackEdgeValue>>,
     handlers: Handlers,
     regions: Vec<Open<'e>>,
 }
@@ -112,8 +121,8 @@ impl<'e> Emitter<'e, '_> {
     }
 
     fn new_region(&mut self, region: &'e Region, site: Option<&'e Site>) -> Open<'e> {
-        let check_has_rest = self.check_of(region).is_some_and(|check| !check.rest.is_empty());
-        let has_ids = region.sites.len() > 1 || site.is_some() && check_has_rest;
+        let check_has_locals = self.check_of(region).is_some_and(|check| !check.own_locals.is_empty());
+        let has_ids = region.sites.len() > 1 || site.is_some() && check_has_locals;
         let pad = self.body.new_label(&[], if has_ids { &[I32] } else { &[] });
         Open { region, site, pad, exit: None, has_ids }
     }
@@ -129,13 +138,13 @@ impl<'e> Emitter<'e, '_> {
 
     /// Ends the pads, and saves the region's locals.
     fn end_pads(&mut self, open: Open) {
-        for (_, rest) in &open.region.pads {
+        for (_, locals) in &open.region.pads {
             self.code.push(Op::End);
-            self.save(rest, false);
+            self.save(locals, false);
             self.code.push(Op::Br(open.pad));
         }
         self.code.push(Op::End);
-        self.save(&open.region.own, open.has_ids);
+        self.save(&open.region.saved, open.has_ids);
     }
 
     /// Branches to the site that the id on the stack names, or to `otherwise`.
@@ -171,12 +180,14 @@ impl<'e> Emitter<'e, '_> {
         });
 
         self.asyncify.tail_calls.claim_frame(self.body, &mut self.code, &self.asyncify.frames, self.function);
-        self.restore(&region.own, open.has_ids);
+        self.restore(&region.saved, open.has_ids);
         // A loop without ids takes any nonzero selector as the call to rewind.
         let enters_loops = self.plan.regions.len() > 1;
         match region.sites.last().map(|&site| self.plan.sites[site].landing) {
             Some(last) if open.has_ids => {
-                self.code.extend(enters_loops.then_some(Op::LocalTee(self.selector)));
+                if enters_loops {
+                    self.code.push(Op::LocalTee(self.selector));
+                }
                 self.dispatch(region, last);
             }
             Some(only) if enters_loops => {
@@ -204,16 +215,20 @@ impl<'e> Emitter<'e, '_> {
 
     /// Returns the label by which a real signal reaches the check, without restoring anything.
     fn begin_check_landing(&mut self, check: &Site) -> Label {
-        let deliver = if check.rest.is_empty() { check.landing } else { self.body.plain_label() };
-        self.code.extend((deliver != check.landing).then_some(Op::Block(deliver)));
+        let deliver = if check.own_locals.is_empty() { check.landing } else { self.body.plain_label() };
+        if deliver != check.landing {
+            self.code.push(Op::Block(deliver));
+        }
         self.code.push(Op::Block(check.landing));
         deliver
     }
 
     fn end_check_landing(&mut self, check: &Site, deliver: Label) {
         self.code.push(Op::End);
-        self.restore(&check.rest, false);
-        self.code.extend((deliver != check.landing).then_some(Op::End));
+        self.restore(&check.own_locals, false);
+        if deliver != check.landing {
+            self.code.push(Op::End);
+        }
     }
 
     fn begin_loop(&mut self, site: &'e Site, label: Label) {
@@ -221,13 +236,16 @@ impl<'e> Emitter<'e, '_> {
         let region = &self.plan.regions[region];
         let mut open = self.new_region(region, Some(site));
         let check = self.check_of(region);
-        self.back_edge_values[label] = Some(check.is_some());
+        self.back_edge_values[label] =
+            Some(if check.is_some() { BackEdgeValue::SignalFlag } else { BackEdgeValue::Zero });
 
         self.code.extend([Op::I32Const(0), Op::LocalSet(self.selector)]);
-        self.code.extend(site.bypass.map(Op::Br).into_iter().chain([Op::End]));
-        self.restore(&region.own, open.has_ids);
-        self.code.extend(open.has_ids.then_some(Op::LocalSet(self.selector)));
-        self.code.extend(site.bypass.map(|_| Op::End));
+        self.begin_landing(site);
+        self.restore(&region.saved, open.has_ids);
+        if open.has_ids {
+            self.code.push(Op::LocalSet(self.selector));
+        }
+        self.end_landing(site);
 
         // A loop whose one site is its check saves its locals right there, and needs no pad.
         if open.has_ids || check.is_none() {
@@ -265,13 +283,13 @@ impl<'e> Emitter<'e, '_> {
             self.end_check_landing(check, deliver);
         }
         // The flag may still be up afterwards, so the iteration starts without another look at it.
-        let (catch, poll) = (self.body.signal_catch(check.position), Op::call(self.poll().function));
+        let (catch, poll) = (self.body.signal_catch(CheckPlace::LoopHead), Op::call(self.poll().function));
         self.code.guarded(self.body, catch.as_slice(), &[], &[I32], poll);
         self.code.extend([Op::LocalTee(self.selector), Op::I32_EQZ, Op::BrIf(head)]);
         if open.exit.is_some() {
             self.unwind(check);
         } else {
-            self.save(&open.region.own, false);
+            self.save(&open.region.saved, false);
             self.unwind_from_loop(open);
         }
     }
@@ -293,22 +311,38 @@ impl<'e> Emitter<'e, '_> {
         self.leave(outer, open.site.expect("a loop is a site"));
     }
 
-    /// Saves a site's rest, and goes on to its region's pad.
+    /// Saves a site's own locals, and goes on to its region's pad.
     fn unwind(&mut self, site: &Site) {
-        self.save(&site.rest, false);
+        self.save(&site.own_locals, false);
         self.leave(self.current(), site);
     }
 
     fn leave(&mut self, open: Open, site: &Site) {
-        self.code.extend(open.has_ids.then_some(Op::u32_const(site.id)));
+        if open.has_ids {
+            self.code.push(Op::u32_const(site.id));
+        }
         self.code.push(Op::Br(open.pad));
+    }
+
+    /// Begins the code that only a rewind runs at a site.
+    fn begin_landing(&mut self, site: &Site) {
+        if let Some(bypass) = site.bypass {
+            self.code.push(Op::Br(bypass));
+        }
+        self.code.push(Op::End);
+    }
+
+    fn end_landing(&mut self, site: &Site) {
+        if site.bypass.is_some() {
+            self.code.push(Op::End);
+        }
     }
 
     /// Writes the place where a rewind arrives at a call.
     fn land(&mut self, site: &Site) {
         let Op::Call(callee) = self.input[site.position].op else { return };
-        self.code.extend(site.bypass.map(Op::Br).into_iter().chain([Op::End]));
-        self.restore(&site.rest, false);
+        self.begin_landing(site);
+        self.restore(&site.own_locals, false);
         if site.kind == SiteKind::CallWithStandIns {
             let operands = self.module.call_operands(callee);
             let kept = self.asyncify.kept_operands(self.module, callee);
@@ -320,13 +354,13 @@ impl<'e> Emitter<'e, '_> {
                 },
             ));
         }
-        self.code.extend(site.bypass.map(|_| Op::End));
+        self.end_landing(site);
     }
 
     fn call(&mut self, site: &Site, callee: Callee) {
         self.operator(Op::Call(callee));
         let open = self.current();
-        if !open.has_ids && site.rest.is_empty() {
+        if !open.has_ids && site.own_locals.is_empty() {
             return self.code.extend([self.state(), Op::BrIf(open.pad)]);
         }
         // A `br_if` would be shorter, but the engine puts the moves for its target in line, and
@@ -366,15 +400,17 @@ impl<'e> Emitter<'e, '_> {
         self.code.guarded(self.body, &catches, &params, results, op);
     }
 
-    /// `None` if no target is a region's head, and otherwise whether the loops have checks.
-    fn back_edge_value(&self, targets: impl Iterator<Item = Label>) -> Option<bool> {
-        targets.filter_map(|label| *self.back_edge_values.get(label.0 as usize)?).min()
+    /// `None` if no target is a region's head.
+    fn back_edge_value(&self, targets: impl Iterator<Item = Label>) -> Option<BackEdgeValue> {
+        targets.filter_map(|label| *self.back_edge_values.get(label)?).min()
     }
 
-    fn set_selector(&mut self, value: Option<bool>) {
+    fn set_selector(&mut self, value: Option<BackEdgeValue>) {
         match value {
-            Some(true) => self.code.extend([Op::GlobalGet(self.poll().epoch), Op::I32_WRAP_I64]),
-            Some(false) => self.code.push(Op::I32Const(0)),
+            Some(BackEdgeValue::SignalFlag) => {
+                self.code.extend([Op::GlobalGet(self.poll().epoch), Op::I32_WRAP_I64])
+            }
+            Some(BackEdgeValue::Zero) => self.code.push(Op::I32Const(0)),
             None => return,
         }
         self.code.push(Op::LocalSet(self.selector));

@@ -5,10 +5,10 @@
 //! address within it, because a new thread rewinds from a copy.
 
 use crate::analysis::{CallGraph, LocalSet, Summary};
-use crate::lind;
+use crate::lind::{self, BUFFER_END as END, BUFFER_POSITION as POSITION};
 use crate::wasm::{
-    Body, Catch, Code, ExternalKind, F32, F64, FunctionSource, GlobalSource, I32, I64, Memory, Module, Op,
-    V128, ValType,
+    Body, Catch, Code, ExternalKind, F32, F64, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, I64,
+    IdVec, Local, Memory, Module, Op, TagId, V128, ValType,
 };
 
 const NORMAL: i32 = 0;
@@ -21,16 +21,16 @@ const FOREIGN_EXCEPTION: i32 = -2;
 
 pub struct Frames {
     /// Nonzero while unwinding or rewinding.
-    pub state: u32,
-    data: u32,
+    pub state: GlobalId,
+    data: GlobalId,
     lanes: Vec<Lane>,
 }
 
 /// The helpers for one type; those at index `n` move `n + 1` values.
 struct Lane {
     ty: ValType,
-    save: Vec<u32>,
-    restore: Vec<u32>,
+    save: Vec<FunctionId>,
+    restore: Vec<FunctionId>,
 }
 
 fn size_of(ty: ValType) -> u32 {
@@ -88,7 +88,7 @@ impl Frames {
     }
 
     /// Saves `locals`, and with `id` an `i32` from the top of the stack too.
-    pub fn save(&self, code: &mut Code, types: &[ValType], locals: &LocalSet, id: bool) {
+    pub fn save(&self, code: &mut Code, types: &IdVec<Local, ValType>, locals: &LocalSet, id: bool) {
         self.for_each_batch(types, locals, id, false, |lane, batch| {
             code.extend(batch.iter().flatten().map(|&local| Op::LocalGet(local)));
             code.push(Op::call(lane.save[batch.len() - 1]));
@@ -96,32 +96,44 @@ impl Frames {
     }
 
     /// Undoes [`Self::save`].
-    pub fn restore(&self, code: &mut Code, types: &[ValType], locals: &LocalSet, id: bool) {
+    pub fn restore(&self, code: &mut Code, types: &IdVec<Local, ValType>, locals: &LocalSet, id: bool) {
         self.for_each_batch(types, locals, id, true, |lane, batch| {
             code.push(Op::call(lane.restore[batch.len() - 1]));
             code.extend(batch.iter().rev().flatten().map(|&local| Op::LocalSet(local)));
         });
     }
 
+    /// Saves the `i32` on top of the stack.
+    pub fn save_number(&self, code: &mut Code) {
+        self.save(code, &IdVec::default(), &LocalSet::default(), true);
+    }
+
+    pub fn restore_number(&self, code: &mut Code) {
+        self.restore(code, &IdVec::default(), &LocalSet::default(), true);
+    }
+
     /// Splits the values into those of one helper call each. `None` stands for the id.
     fn for_each_batch(
         &self,
-        types: &[ValType],
+        types: &IdVec<Local, ValType>,
         locals: &LocalSet,
         id: bool,
         backwards: bool,
-        mut visit: impl FnMut(&Lane, &[Option<u32>]),
+        mut visit: impl FnMut(&Lane, &[Option<Local>]),
     ) {
-        let mut values: smallvec::SmallVec<[Option<u32>; 32]> = smallvec::SmallVec::new();
+        let mut values: smallvec::SmallVec<[Option<Local>; 32]> = smallvec::SmallVec::new();
         for step in 0..self.lanes.len() {
             let lane = &self.lanes[if backwards { self.lanes.len() - 1 - step } else { step }];
             values.clear();
-            values.extend((id && lane.ty == I32).then_some(None));
-            values.extend(locals.iter().filter(|&local| types[local as usize] == lane.ty).map(Some));
+            if id && lane.ty == I32 {
+                values.push(None);
+            }
+            values.extend(locals.iter().filter(|&local| types[local] == lane.ty).map(Some));
             let batches = values.chunks(lane.save.len());
-            match backwards {
-                true => batches.rev().for_each(|batch| visit(lane, batch)),
-                false => batches.for_each(|batch| visit(lane, batch)),
+            if backwards {
+                batches.rev().for_each(|batch| visit(lane, batch));
+            } else {
+                batches.for_each(|batch| visit(lane, batch));
             }
         }
     }
@@ -133,7 +145,7 @@ impl Frames {
             let signature = module.intern_signature(&types, &[]);
             let name = format!("__save_{count}x{ty}");
             lane.save.push(module.add_function(name, signature, FunctionSource::Helper, |_, body, code| {
-                self.write_push(body, code, &(0..count as u32).collect::<Vec<_>>());
+                self.write_push(body, code, &body.params().collect::<Vec<_>>());
             }));
             let signature = module.intern_signature(&[], &types);
             let name = format!("__restore_{count}x{ty}");
@@ -146,27 +158,22 @@ impl Frames {
                 },
             ));
         }
-        self.lanes.extend((widest > 0).then_some(lane));
+        if widest > 0 {
+            self.lanes.push(lane);
+        }
     }
 
     /// Appends `locals` to the buffer. A full buffer traps: the live stack lies right behind it.
-    fn write_push(&self, body: &mut Body, code: &mut Code, locals: &[u32]) {
+    fn write_push(&self, body: &mut Body, code: &mut Code, locals: &[Local]) {
         let (data, start) = (Op::GlobalGet(self.data), body.new_local(I32));
-        let size = locals.iter().map(|&local| size_of(body.locals[local as usize])).sum();
-        code.extend([
-            data,
-            data,
-            Op::load(I32, 0),
-            Op::LocalTee(start),
-            Op::u32_const(size),
-            Op::I32_ADD,
-            Op::store(I32, 0),
-        ]);
-        code.extend([data, Op::load(I32, 0), data, Op::load(I32, 4), Op::I32_GT_U]);
+        let size = locals.iter().map(|&local| size_of(body.locals[local])).sum();
+        code.extend([data, data, Op::load(I32, POSITION), Op::LocalTee(start)]);
+        code.extend([Op::u32_const(size), Op::I32_ADD, Op::store(I32, POSITION)]);
+        code.extend([data, Op::load(I32, POSITION), data, Op::load(I32, END), Op::I32_GT_U]);
         code.extend([Op::If(body.plain_label()), Op::Unreachable, Op::End]);
         let mut offset = 0;
         for &local in locals {
-            let ty = body.locals[local as usize];
+            let ty = body.locals[local];
             code.extend([Op::LocalGet(start), Op::LocalGet(local), Op::store(ty, offset)]);
             offset += size_of(ty);
         }
@@ -176,15 +183,8 @@ impl Frames {
     fn write_pop(&self, body: &mut Body, code: &mut Code, types: &[ValType]) {
         let (data, start) = (Op::GlobalGet(self.data), body.new_local(I32));
         let size = types.iter().copied().map(size_of).sum();
-        code.extend([
-            data,
-            data,
-            Op::load(I32, 0),
-            Op::u32_const(size),
-            Op::I32_SUB,
-            Op::LocalTee(start),
-            Op::store(I32, 0),
-        ]);
+        code.extend([data, data, Op::load(I32, POSITION), Op::u32_const(size), Op::I32_SUB]);
+        code.extend([Op::LocalTee(start), Op::store(I32, POSITION)]);
         let mut offset = 0;
         for &ty in types {
             code.extend([Op::LocalGet(start), Op::load(ty, offset)]);
@@ -196,7 +196,9 @@ impl Frames {
     /// throwing it at a `try_table` reveals, and is restored by throwing those. Code that is not
     /// suspended pays nothing. An exception of an unknown tag traps when it is restored.
     fn add_exception_lane(&mut self, module: &mut Module) {
-        let tags: Vec<u32> = (0..module.tags.len() as u32)
+        let tags: Vec<TagId> = module
+            .tags
+            .ids()
             .filter(|&tag| module.payload(tag).iter().all(|ty| !ty.is_reference_type()))
             .collect();
 
@@ -205,7 +207,7 @@ impl Frames {
             let kind = body.new_local(I32);
             let (done, foreign) = (body.plain_label(), body.plain_label());
             code.extend([Op::I32Const(NULL_EXCEPTION), Op::LocalSet(kind), Op::Block(done)]);
-            code.extend([Op::LocalGet(0), Op::REF_IS_NULL, Op::BrIf(done), Op::Block(foreign)]);
+            code.extend([Op::LocalGet(Local(0)), Op::REF_IS_NULL, Op::BrIf(done), Op::Block(foreign)]);
             let clause = |&tag| Catch {
                 tag: Some(tag),
                 with_ref: false,
@@ -214,10 +216,10 @@ impl Frames {
             let mut catches: Vec<Catch> = tags.iter().map(clause).collect();
             code.extend(catches.iter().rev().map(|catch| Op::Block(catch.label)));
             catches.push(Catch { tag: None, with_ref: false, label: foreign });
-            code.push(Op::LocalGet(0));
+            code.push(Op::LocalGet(Local(0)));
             code.guarded(body, &catches, &[ValType::EXNREF], &[], Op::ThrowRef);
             for (number, &tag) in (0..).zip(&tags) {
-                let payload: Vec<u32> = module.payload(tag).iter().map(|&ty| body.new_local(ty)).collect();
+                let payload: Vec<Local> = module.payload(tag).iter().map(|&ty| body.new_local(ty)).collect();
                 code.push(Op::End);
                 code.extend(payload.iter().rev().map(|&local| Op::LocalSet(local)));
                 self.write_push(body, code, &payload);
@@ -255,7 +257,12 @@ impl Frames {
 
     fn add_exports(&self, module: &mut Module) {
         let start = |state| {
-            vec![Op::I32Const(state), Op::GlobalSet(self.state), Op::LocalGet(0), Op::GlobalSet(self.data)]
+            vec![
+                Op::I32Const(state),
+                Op::GlobalSet(self.state),
+                Op::LocalGet(Local(0)),
+                Op::GlobalSet(self.data),
+            ]
         };
         let stop = || vec![Op::I32Const(NORMAL), Op::GlobalSet(self.state)];
         let exports: [(_, &[ValType], &[ValType], _); 5] = [
@@ -269,7 +276,7 @@ impl Frames {
             let ty = module.intern_signature(params, results);
             let function =
                 module.add_function(name, ty, FunctionSource::Helper, |_, _, code| code.extend(ops));
-            module.add_export(name, ExternalKind::Func, function);
+            module.export_function(name, function);
         }
     }
 }

@@ -27,29 +27,24 @@ mod operands;
 mod plan;
 mod tail_calls;
 
-use fixedbitset::FixedBitSet;
-
+use super::signals::Checks;
+use super::{BodyPass, Subject};
 use crate::analysis::CallGraph;
 use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{Body, Callee, FuncType, FunctionSource, I32, Module, Op};
+use crate::wasm::{Body, Callee, FuncType, FunctionId, FunctionSource, GlobalId, I32, IdSet, Module, Op};
 use frames::Frames;
 use tail_calls::TailCalls;
 
-/// What Asyncify needs to know of the signal checks in order to take them over.
-pub struct Checks<'s> {
-    pub epoch: u32,
-    pub deliver: u32,
-    pub functions: &'s FixedBitSet,
-}
-
 pub struct Asyncify {
     /// The functions during which the stack can unwind.
-    suspending: FixedBitSet,
-    excluded: FixedBitSet,
+    suspending: IdSet<FunctionId>,
+    excluded: IdSet<FunctionId>,
+    imports: IdSet<FunctionId>,
+    /// The imports that are the host's, rather than an instrumented library's.
+    host_functions: IdSet<FunctionId>,
     /// The types of the host functions that an indirect call could reach.
     indirect_host_types: Vec<FuncType>,
-    is_dynamic: bool,
     frames: Frames,
     tail_calls: TailCalls,
     poll: Option<Poll>,
@@ -57,9 +52,9 @@ pub struct Asyncify {
 
 #[derive(Clone, Copy)]
 struct Poll {
-    epoch: u32,
+    epoch: GlobalId,
     /// Runs the pending handlers and returns the state.
-    function: u32,
+    function: FunctionId,
 }
 
 impl Asyncify {
@@ -68,28 +63,33 @@ impl Asyncify {
         module: &mut Module,
         graph: &CallGraph,
         checks: Option<Checks>,
-        excluded: &FixedBitSet,
+        excluded: &IdSet<FunctionId>,
     ) -> Result<Self> {
-        let count = module.functions.len();
-        let mut suspending = FixedBitSet::with_capacity(count);
+        let is_dynamic = module.is_dynamic();
+        let mut suspending = graph.functions_where(|node| !node.summary.indirect_types.is_empty());
+        let (mut imports, mut host_functions) = (IdSet::default(), IdSet::default());
         for function in module.function_indices() {
-            let suspends = match module.function_import(function) {
-                Some(import) => !lind::never_suspends(import),
-                None => !graph[function].indirect_types.is_empty(),
-            };
-            suspending.set(function as usize, suspends);
+            let Some(import) = module.function_import(function) else { continue };
+            imports.insert(function);
+            if !is_dynamic || import.module != "env" {
+                host_functions.insert(function);
+            }
+            if !lind::never_suspends(import) {
+                suspending.insert(function);
+            }
         }
-        checks.as_ref().inspect(|checks| suspending.union_with(checks.functions));
-        let mut excluded = excluded.clone();
-        excluded.grow(count);
-        suspending.difference_with(&excluded);
-        graph.add_callers(&mut suspending, &excluded);
+        if let Some(checks) = &checks {
+            suspending.extend(checks.functions.iter());
+        }
+        suspending.remove_all(excluded);
+        graph.add_callers(&mut suspending, excluded);
 
         let escaping = graph.escaping(module)?;
-        let is_dynamic = module.is_dynamic();
-        let escaping_host_functions =
-            escaping.ones().map(|f| f as u32).filter(|&f| is_host_function(module, is_dynamic, f));
-        let indirect_host_types = escaping_host_functions.map(|f| module.function_type(f).clone()).collect();
+        let indirect_host_types = host_functions
+            .iter()
+            .filter(|&function| !is_dynamic && escaping.contains(function))
+            .map(|function| module.function_type(function).clone())
+            .collect();
 
         let frames = Frames::prepare(module, graph);
         let tail_calls = TailCalls::prepare(module, graph, &suspending, &escaping, &frames)?;
@@ -101,30 +101,33 @@ impl Asyncify {
             Poll { epoch, function }
         });
         module.declare_features(&["multivalue", "mutable-globals"])?;
-        Ok(Self { suspending, excluded, indirect_host_types, is_dynamic, frames, tail_calls, poll })
+        let excluded = excluded.clone();
+        Ok(Self {
+            suspending,
+            excluded,
+            imports,
+            host_functions,
+            indirect_host_types,
+            frames,
+            tail_calls,
+            poll,
+        })
     }
 
-    pub fn run(&self, module: &Module, function: u32, body: &mut Body) -> Result<()> {
-        if self.excluded.contains(function as usize) {
-            self.trap_on_unwind(module, body);
-        } else if self.suspending.contains(function as usize) {
-            if let Some(ty) = body.locals[body.param_count as usize..].iter().find(|ty| !ty.is_defaultable())
-            {
-                refuse!("it can be suspended, but has a local of the non-nullable type {ty}");
-            }
-            self.tail_calls.demote_foreign(module, self, body);
-            let holds_site = operands::normalize(module, self, body)?;
-            let plan = plan::plan(module, self, body, &holds_site)?;
-            emit::emit(module, self, function, body, &plan);
-        } else if body.ops().any(|op| self.is_site(op)) {
-            refuse!("internal error: an earlier pass added a suspension that the call graph lacks");
+    fn instrument(&self, module: &Module, function: FunctionId, body: &mut Body) -> Result<()> {
+        if let Some(ty) = body.declared_locals().iter().find(|ty| !ty.is_defaultable()) {
+            refuse!("it can be suspended, but has a local of the non-nullable type {ty}");
         }
+        self.tail_calls.demote_foreign(module, self, body);
+        let holders = operands::normalize(module, self, body)?;
+        let plan = plan::plan(module, self, body, &holders)?;
+        emit::emit(module, self, function, body, &plan);
         Ok(())
     }
 
     fn can_suspend(&self, callee: Callee) -> bool {
         match callee {
-            Callee::Direct(function) => self.suspending.contains(function as usize),
+            Callee::Direct(function) => self.suspending.contains(function),
             Callee::Indirect { .. } | Callee::Ref { .. } => true,
         }
     }
@@ -132,7 +135,7 @@ impl Asyncify {
     fn is_site(&self, op: Op) -> bool {
         match op {
             Op::Call(callee) => self.can_suspend(callee),
-            _ => op == Op::SignalCheck,
+            _ => matches!(op, Op::SignalCheck(_)),
         }
     }
 
@@ -141,28 +144,41 @@ impl Asyncify {
     fn kept_operands(&self, module: &Module, callee: Callee) -> usize {
         let ty = module.callee_type(callee);
         match callee {
-            Callee::Direct(function) if is_host_function(module, self.is_dynamic, function) => {
-                ty.params().len()
-            }
+            Callee::Direct(function) if self.host_functions.contains(function) => ty.params().len(),
             Callee::Direct(_) => 0,
-            _ if self.indirect_host_types.contains(ty) && !self.is_dynamic => ty.params().len() + 1,
+            _ if self.indirect_host_types.contains(ty) => ty.params().len() + 1,
             _ => 1,
         }
     }
 
     fn trap_on_unwind(&self, module: &Module, body: &mut Body) {
         body.demote_tail_calls(module, |_, _, callee| self.can_suspend(callee));
-        body.rewrite(|body, code, op| match op {
-            Op::Call(callee) if self.can_suspend(callee) => {
-                code.extend([op, Op::GlobalGet(self.frames.state)]);
-                code.extend([Op::If(body.plain_label()), Op::Unreachable, Op::End]);
+        body.rewrite(|body, code, op| {
+            code.push(op);
+            if self.is_site(op) {
+                code.push(Op::GlobalGet(self.frames.state));
+                code.begin_if(body);
+                code.extend([Op::Unreachable, Op::End]);
             }
-            _ => code.push(op),
         });
     }
 }
 
-/// Whether a function is the host's, rather than this module's or an instrumented library's.
-fn is_host_function(module: &Module, is_dynamic: bool, function: u32) -> bool {
-    module.function_import(function).is_some_and(|import| !is_dynamic || import.module != "env")
+impl BodyPass for Asyncify {
+    fn applies_to(&self, function: &Subject) -> bool {
+        self.suspending.contains(function.id)
+            || self.excluded.contains(function.id)
+            || function.body.ops().any(|op| self.is_site(op))
+    }
+
+    fn run(&self, &mut Subject { module, id, ref mut body, .. }: &mut Subject) -> Result<()> {
+        if self.excluded.contains(id) {
+            self.trap_on_unwind(module, body);
+            return Ok(());
+        }
+        if !self.suspending.contains(id) {
+            refuse!("internal error: an earlier pass added a suspension that the call graph lacks");
+        }
+        self.instrument(module, id, body)
+    }
 }

@@ -12,24 +12,24 @@
 use rustc_hash::FxHashMap;
 
 use super::Asyncify;
-use crate::analysis::stack_effect;
+use crate::analysis::{Nesting, stack_effect};
 use crate::error::{Result, refuse};
-use crate::wasm::{BlockType, Body, Callee, Code, Instr, Label, Module, Op, ValType};
+use crate::wasm::{BlockType, Body, Callee, Code, IdSet, Instr, Label, Local, Module, Op, ValType};
 
 /// Values deeper than this are not traced back to a local, which bounds the cost of a write.
 const TRACED_DEPTH: usize = 8;
 
-/// Returns, for each label, whether its construct holds a site.
-pub fn normalize(module: &Module, asyncify: &Asyncify, body: &mut Body) -> Result<Vec<bool>> {
-    let holds_site = find_holders(asyncify, body);
+/// Returns the labels of the constructs that hold a site.
+pub fn normalize(module: &Module, asyncify: &Asyncify, body: &mut Body) -> Result<IdSet<Label>> {
+    let holders = find_holders(asyncify, body);
     let input = std::mem::take(&mut body.instrs);
     let mut state = Normalizer {
-        is_loop: vec![false; body.labels.len()],
-        frames: vec![Frame { label: body.exit, base: 0, kind: Kind::Plain }],
+        loops: IdSet::default(),
+        nesting: Nesting::new(body, Frame { base: 0, kind: Kind::Plain }),
         code: Code::replacing(&input),
         module,
         body,
-        holds_site,
+        holders,
         stack: Vec::new(),
         parked: 0,
         temporaries: FxHashMap::default(),
@@ -44,30 +44,29 @@ pub fn normalize(module: &Module, asyncify: &Asyncify, body: &mut Body) -> Resul
                 state.site(callee, asyncify.kept_operands(module, callee))?;
             }
             _ => match op.opens() {
-                Some(label) if state.holds_site[label] => state.begin(op, label)?,
+                Some(label) if state.holders.contains(label) => state.begin(op, label)?,
                 Some(_) => state.copy_construct(op, &mut instrs)?,
                 None => state.plain(op)?,
             },
         }
     }
     state.finish_arm()?;
-    state.holds_site.resize(state.body.labels.len(), false);
     state.body.instrs = state.code.instrs;
-    Ok(state.holds_site)
+    Ok(state.holders)
 }
 
-fn find_holders(asyncify: &Asyncify, body: &Body) -> Vec<bool> {
-    let mut holds_site = vec![false; body.labels.len()];
-    let mut open = vec![body.exit];
+fn find_holders(asyncify: &Asyncify, body: &Body) -> IdSet<Label> {
+    let mut holders = IdSet::default();
+    // For each open construct, whether a site has been seen in it.
+    let mut nesting = Nesting::new(body, false);
     for op in body.ops() {
-        let found = match op {
-            Op::End => holds_site[open.pop().expect("an `end` closes a construct")],
-            _ => asyncify.is_site(op),
-        };
-        holds_site[open[open.len() - 1]] |= found;
-        open.extend(op.opens());
+        let closed_holder = nesting.step(op, |_| false).filter(|closed| closed.data);
+        if closed_holder.is_some() || asyncify.is_site(op) {
+            nesting.innermost_mut().data = true;
+            holders.extend(closed_holder.map(|closed| closed.label));
+        }
     }
-    holds_site
+    holders
 }
 
 #[derive(Clone, Copy)]
@@ -80,7 +79,6 @@ struct Value {
 }
 
 struct Frame {
-    label: Label,
     /// The height of the stack beneath the construct.
     base: usize,
     kind: Kind,
@@ -94,7 +92,7 @@ enum Kind {
     LoopWithParams {
         head: Label,
         exit: Label,
-        locals: Vec<u32>,
+        locals: Vec<Local>,
     },
 }
 
@@ -102,14 +100,14 @@ struct Normalizer<'n, 'a> {
     module: &'n Module<'a>,
     body: &'n mut Body,
     code: Code,
-    holds_site: Vec<bool>,
-    is_loop: Vec<bool>,
-    frames: Vec<Frame>,
+    holders: IdSet<Label>,
+    loops: IdSet<Label>,
+    nesting: Nesting<Frame>,
     /// The input's operand stack. Its lowest `parked` values are not on the output's.
     stack: Vec<Value>,
     parked: usize,
     /// By stack height and type.
-    temporaries: FxHashMap<(usize, ValType), u32>,
+    temporaries: FxHashMap<(usize, ValType), Local>,
 }
 
 impl Normalizer<'_, '_> {
@@ -118,7 +116,7 @@ impl Normalizer<'_, '_> {
         if let Op::LocalSet(local) | Op::LocalTee(local) = op {
             self.stop_tracing(|traced| traced == local)?;
         }
-        let pops = stack_effect(self.module, self.body, &op, |label| self.is_loop[label]).0;
+        let pops = stack_effect(self.module, self.body, &op, |label| self.loops.contains(label)).0;
         self.take(pops)?;
         let repeatable = match op {
             Op::I32Const(_) => true,
@@ -126,7 +124,7 @@ impl Normalizer<'_, '_> {
             _ => false,
         };
         let (source, position) = (repeatable.then_some(op), self.code.instrs.len());
-        let pushes = stack_effect(self.module, self.body, &op, |label| self.is_loop[label]).1;
+        let pushes = stack_effect(self.module, self.body, &op, |label| self.loops.contains(label)).1;
         self.stack.extend(pushes.iter().map(|&ty| Value { ty, source, position }));
         self.code.push(op);
         Ok(())
@@ -141,9 +139,9 @@ impl Normalizer<'_, '_> {
             depth += i32::from(instr.op.opens().is_some()) - i32::from(instr.op.closes());
             depth == 0
         });
-        let (construct, rest) = instrs.as_slice().split_at(inside.expect("it has an `end`") + 1);
+        let (construct, following) = instrs.as_slice().split_at(inside.expect("it has an `end`") + 1);
         self.code.instrs.extend_from_slice(construct);
-        *instrs = rest.iter();
+        *instrs = following.iter();
         Ok(())
     }
 
@@ -180,7 +178,7 @@ impl Normalizer<'_, '_> {
     fn begin(&mut self, op: Op, label: Label) -> Result<()> {
         self.park_all()?;
         let condition =
-            matches!(op, Op::If(_)).then(|| self.stack.pop().and_then(|value| value.source)).flatten();
+            if let Op::If(_) = op { self.stack.pop().and_then(|value| value.source) } else { None };
         self.parked = self.stack.len();
         self.stop_tracing(|_| true)?;
         let ty = self.body.labels[label].clone();
@@ -194,18 +192,20 @@ impl Normalizer<'_, '_> {
             }
             (Op::Loop(_), _) if !ty.params().is_empty() => self.begin_loop_with_params(label, &ty)?,
             _ => {
-                self.is_loop[label] = matches!(op, Op::Loop(_));
+                if let Op::Loop(_) = op {
+                    self.loops.insert(label);
+                }
                 self.code.push(op);
                 Kind::Plain
             }
         };
-        self.frames.push(Frame { label, base, kind });
+        self.nesting.step(op, |_| Frame { base, kind });
         Ok(())
     }
 
     /// The loop's label becomes a block, after which the values go to locals and the loop repeats.
     fn begin_loop_with_params(&mut self, label: Label, ty: &BlockType) -> Result<Kind> {
-        let locals: Vec<u32> = ty.params().iter().map(|&ty| self.body.new_local(ty)).collect();
+        let locals: Vec<Local> = ty.params().iter().map(|&ty| self.body.new_local(ty)).collect();
         self.take(locals.len())?;
         self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
         let (exit, head) = (self.new_holder(ty.results()), self.new_holder(ty.results()));
@@ -219,16 +219,16 @@ impl Normalizer<'_, '_> {
 
     fn new_holder(&mut self, results: &[ValType]) -> Label {
         let label = self.body.new_label(&[], results);
-        self.holds_site.resize(self.body.labels.len(), true);
+        self.holders.insert(label);
         label
     }
 
     fn begin_else(&mut self) -> Result<()> {
         self.finish_arm()?;
-        let frame = self.frames.last_mut().expect("an `else` is inside its `if`");
+        let frame = self.nesting.innermost_mut();
         self.code.push_if_reachable(Op::Br(frame.label));
         self.code.push(Op::End);
-        if let Kind::Then(params) = std::mem::replace(&mut frame.kind, Kind::Plain) {
+        if let Kind::Then(params) = std::mem::replace(&mut frame.data.kind, Kind::Plain) {
             self.stack.extend(params);
         }
         self.parked = self.stack.len();
@@ -236,11 +236,11 @@ impl Normalizer<'_, '_> {
     }
 
     fn end(&mut self) -> Result<()> {
-        if let Some(Frame { kind: Kind::Then(_), .. }) = self.frames.last() {
+        if let Kind::Then(_) = self.nesting.innermost().data.kind {
             self.begin_else()?;
         }
         let label = self.finish_arm()?;
-        if let Some(Frame { kind: Kind::LoopWithParams { head, exit, locals }, .. }) = self.frames.pop() {
+        if let Kind::LoopWithParams { head, exit, locals } = self.nesting.close().data.kind {
             self.code.push_if_reachable(Op::Br(exit));
             self.code.push(Op::End);
             self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
@@ -254,9 +254,9 @@ impl Normalizer<'_, '_> {
 
     /// Leaves the innermost construct's results on the stack, and returns the label that has them.
     fn finish_arm(&mut self) -> Result<Label> {
-        let frame = &self.frames[self.frames.len() - 1];
-        let base = frame.base;
-        let label = if let Kind::LoopWithParams { exit, .. } = frame.kind { exit } else { frame.label };
+        let frame = self.nesting.innermost();
+        let base = frame.data.base;
+        let label = if let Kind::LoopWithParams { exit, .. } = frame.data.kind { exit } else { frame.label };
         if self.code.falls_through() {
             self.take(self.body.labels[label].results().len())?;
         }
@@ -291,7 +291,7 @@ impl Normalizer<'_, '_> {
 
     /// Stops values from standing for the locals that `changes` picks.
     #[inline]
-    fn stop_tracing(&mut self, changes: impl Fn(u32) -> bool) -> Result<()> {
+    fn stop_tracing(&mut self, changes: impl Fn(Local) -> bool) -> Result<()> {
         for height in 0..self.stack.len().min(TRACED_DEPTH) {
             let Value { source: Some(Op::LocalGet(local)), ty, .. } = self.stack[height] else { continue };
             if !changes(local) {
@@ -314,7 +314,7 @@ impl Normalizer<'_, '_> {
         Ok(())
     }
 
-    fn temporary(&mut self, height: usize, ty: ValType) -> Result<u32> {
+    fn temporary(&mut self, height: usize, ty: ValType) -> Result<Local> {
         if ty.as_reference_type().is_some_and(|ty| ty.is_concrete_type_ref() || !ty.is_nullable()) {
             refuse!("a typed reference is on the stack where the function can be suspended");
         }

@@ -6,16 +6,16 @@
 //! - the function saves what is live at many of its own sites, which keeps the code small,
 //!   except locals that would thereby stay alive around a loop;
 //! - in a function with too many long-lived locals to list at each site, the function saves those;
-//! - a site saves the rest, and sites with the same rest share the code.
+//! - a site saves the rest, and sites with the same ones share the code.
 
 use rustc_hash::FxHashMap;
 
 use super::Asyncify;
 use super::frames::can_save;
-use crate::analysis::{Liveness, LocalSet};
+use crate::analysis::{Liveness, LocalSet, Nesting};
 use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{Body, Label, Module, Op, ValType};
+use crate::wasm::{Body, Id, IdSet, IdVec, Label, Local, Module, Op, ValType};
 
 /// The function saves a local that is live at one in this many of its sites.
 const SHARING_RATIO: usize = 10;
@@ -25,19 +25,19 @@ pub struct Plan {
     pub regions: Vec<Region>,
     /// In code order.
     pub sites: Vec<Site>,
-    /// For each label, whether its block now begins at the start of its region.
-    pub hoisted: Vec<bool>,
+    /// The blocks that now begin at the start of their region.
+    pub hoisted: IdSet<Label>,
 }
 
 #[derive(Default)]
 pub struct Region {
     /// The locals that this region saves.
-    pub own: LocalSet,
+    pub saved: LocalSet,
     /// Indices into [`Plan::sites`].
     pub sites: Vec<usize>,
     /// The blocks to begin at the region's start, in the order of their ends.
     pub blocks: Vec<Label>,
-    /// The shared code that saves the rest of several sites.
+    /// The shared code that saves the own locals of several sites.
     pub pads: Vec<(Label, LocalSet)>,
     /// The locals that are in place once a rewind has entered the region.
     restored: LocalSet,
@@ -55,7 +55,7 @@ pub struct Site {
     /// The block by which normal execution skips the landing's code, if there is any.
     pub bypass: Option<Label>,
     /// The locals that no region saves for this site.
-    pub rest: LocalSet,
+    pub own_locals: LocalSet,
     pub pad: Option<Label>,
 }
 
@@ -76,24 +76,24 @@ enum Mark {
     End(Label),
 }
 
-pub fn plan(module: &Module, asyncify: &Asyncify, body: &mut Body, holds_site: &[bool]) -> Result<Plan> {
-    let mut survey = Survey::new(module, asyncify, body, holds_site);
-    let saveable =
-        |live: &LocalSet| live.iter().map(|local| body.locals[local as usize]).find(|&ty| !can_save(ty));
+pub fn plan(module: &Module, asyncify: &Asyncify, body: &mut Body, holders: &IdSet<Label>) -> Result<Plan> {
+    let mut survey = Survey::new(module, asyncify, body, holders);
+    let unsaveable_type =
+        |live: &LocalSet| live.iter().map(|local| body.locals[local]).find(|&ty| !can_save(ty));
     if body.locals.iter().any(|&ty| !can_save(ty))
-        && let Some(ty) = survey.live.iter().find_map(saveable)
+        && let Some(ty) = survey.live.iter().find_map(unsaveable_type)
     {
         refuse!("a value of type {ty} is live where the function can be suspended, and cannot be saved");
     }
     // A dead exception may be one that cannot be restored, so only exact sets hold any.
     let exceptions: LocalSet =
-        (0..).zip(&body.locals).filter(|local| *local.1 == ValType::EXNREF).map(|local| local.0).collect();
+        body.locals.ids().filter(|&local| body.locals[local] == ValType::EXNREF).collect();
     survey.unshareable.add_all(&exceptions);
 
     let mut plan = survey.plan;
     let shared = shared_locals(&plan.regions[0].sites, &survey.live).without(&survey.unshareable);
-    plan.regions[0].own.add_all(&shared);
-    plan.regions[0].restored = plan.regions[0].own.clone();
+    plan.regions[0].saved.add_all(&shared);
+    plan.regions[0].restored = plan.regions[0].saved.clone();
     for (index, marks) in survey.marks.into_iter().enumerate() {
         let mut region = std::mem::take(&mut plan.regions[index]);
         for mark in marks {
@@ -108,11 +108,11 @@ pub fn plan(module: &Module, asyncify: &Asyncify, body: &mut Body, holds_site: &
             if let SiteKind::Loop(inner) = site.kind {
                 let inner = &mut plan.regions[inner];
                 inner.restored = live.without(&exceptions);
-                inner.own = inner.restored.without(&region.restored);
-                site.bypass = (!inner.own.is_empty() || inner.sites.len() > 1 || !exceptions.is_empty())
+                inner.saved = inner.restored.without(&region.restored);
+                site.bypass = (!inner.saved.is_empty() || inner.sites.len() > 1 || !exceptions.is_empty())
                     .then(|| body.plain_label());
             } else {
-                site.rest = live.without(&region.restored);
+                site.own_locals = live.without(&region.restored);
                 place_call_landing(module, body, site, (index > 0).then_some(&region.restored));
             }
             if site.kind != SiteKind::Check {
@@ -130,13 +130,14 @@ pub fn plan(module: &Module, asyncify: &Asyncify, body: &mut Body, holds_site: &
 fn shared_locals(sites: &[usize], live: &[LocalSet]) -> LocalSet {
     let mut counts: Vec<usize> = Vec::new();
     for local in sites.iter().flat_map(|&site| live[site].iter()) {
-        if counts.len() <= local as usize {
-            counts.resize(local as usize + 1, 0);
+        if counts.len() <= local.index() {
+            counts.resize(local.index() + 1, 0);
         }
-        counts[local as usize] += 1;
+        counts[local.index()] += 1;
     }
     let enough = sites.len().div_ceil(SHARING_RATIO).max(sites.len().min(2));
-    (0..).zip(counts).filter(|&(_, count)| count >= enough).map(|(local, _)| local).collect()
+    let counts = IdVec::<Local, usize>::from(counts);
+    counts.ids().filter(|&local| counts[local] >= enough).collect()
 }
 
 /// Lands before a call's operand code where that code is pure. In a loop it may read only
@@ -155,7 +156,8 @@ fn place_call_landing(
         start -= 1;
         let op = body.instrs[start].op;
         let readable = |local| {
-            restored_in_loop.is_none_or(|restored| restored.contains(local)) || site.rest.contains(local)
+            restored_in_loop.is_none_or(|restored| restored.contains(local))
+                || site.own_locals.contains(local)
         };
         missing = match (op, op.pure_arity()) {
             (Op::Nop, _) => missing,
@@ -166,7 +168,7 @@ fn place_call_landing(
     }
     if missing == 0 {
         site.landing_position = start;
-        site.bypass = (!site.rest.is_empty()).then(|| body.plain_label());
+        site.bypass = (!site.own_locals.is_empty()).then(|| body.plain_label());
     } else {
         site.kind = SiteKind::CallWithStandIns;
         site.bypass = Some(body.new_label(&[], &operands));
@@ -176,18 +178,25 @@ fn place_call_landing(
 fn share_pads(body: &mut Body, region: &mut Region, sites: &mut [Site]) {
     let mut first_with: FxHashMap<LocalSet, usize> = FxHashMap::default();
     for &site in &region.sites {
-        if sites[site].rest.is_empty() || sites[site].kind == SiteKind::Check {
+        if sites[site].own_locals.is_empty() || sites[site].kind == SiteKind::Check {
             continue;
         }
-        let first = *first_with.entry(sites[site].rest.clone()).or_insert(site);
+        let first = *first_with.entry(sites[site].own_locals.clone()).or_insert(site);
         if first != site {
-            let rest = sites[site].rest.clone();
+            let own_locals = sites[site].own_locals.clone();
             sites[site].pad = Some(*sites[first].pad.get_or_insert_with(|| {
-                region.pads.push((body.new_label(&[], &[ValType::I32]), rest));
+                region.pads.push((body.new_label(&[], &[ValType::I32]), own_locals));
                 region.pads[region.pads.len() - 1].0
             }));
         }
     }
+}
+
+/// A loop with sites, while the walk is inside it.
+struct OpenLoop {
+    region: usize,
+    site: usize,
+    written: LocalSet,
 }
 
 /// What one walk through the function finds.
@@ -202,37 +211,37 @@ struct Survey {
 }
 
 impl Survey {
-    fn new(module: &Module, asyncify: &Asyncify, body: &mut Body, holds_site: &[bool]) -> Self {
-        let is_site =
-            |op| asyncify.is_site(op) || matches!(op, Op::Loop(label) if holds_site[label.0 as usize]);
+    fn new(module: &Module, asyncify: &Asyncify, body: &mut Body, holders: &IdSet<Label>) -> Self {
+        let is_site = |op| asyncify.is_site(op) || matches!(op, Op::Loop(label) if holders.contains(label));
         let mut liveness = Liveness::bounded(body, is_site);
         let plan = Plan {
-            regions: vec![Region { own: std::mem::take(&mut liveness.widespread), ..Region::default() }],
+            regions: vec![Region { saved: std::mem::take(&mut liveness.widespread), ..Region::default() }],
             sites: Vec::new(),
-            hoisted: vec![false; body.labels.len()],
+            hoisted: IdSet::default(),
         };
         let mut survey =
             Self { plan, marks: vec![Vec::new()], live: Vec::new(), unshareable: LocalSet::default() };
-        let mut open: Vec<Op> = Vec::new();
-        // For each open loop region: its index, its site, and the locals written in it.
-        let mut loops: Vec<(usize, usize, LocalSet)> = Vec::new();
+        let mut nesting = Nesting::new(body, ());
+        let mut loops: Vec<OpenLoop> = Vec::new();
         for position in 0..body.instrs.len() {
             let op = body.instrs[position].op;
-            let region = loops.last().map_or(0, |entry| entry.0);
+            let region = loops.last().map_or(0, |open| open.region);
             match op {
                 Op::LocalSet(local) | Op::LocalTee(local) => {
-                    if let Some((_, _, written)) = loops.last_mut() {
-                        written.insert(local);
+                    if let Some(open) = loops.last_mut() {
+                        open.written.insert(local);
                     }
                 }
-                Op::End => match open.pop().expect("an `end` closes a construct") {
+                Op::End => match nesting.close().start {
                     start if is_site(start) => {
-                        let (_, site, written) = loops.pop().expect("the loop is open");
+                        let OpenLoop { site, written, .. } = loops.pop().expect("the loop is open");
                         survey.unshareable.add_all(&written.without(&survey.live[site]));
-                        loops.last_mut().into_iter().for_each(|outer| outer.2.add_all(&written));
+                        if let Some(outer) = loops.last_mut() {
+                            outer.written.add_all(&written);
+                        }
                     }
-                    Op::Block(label) | Op::TryTable(label, _) if holds_site[label.0 as usize] => {
-                        survey.plan.hoisted[label] = true;
+                    Op::Block(label) | Op::TryTable(label, _) if holders.contains(label) => {
+                        survey.plan.hoisted.insert(label);
                         survey.marks[region].push(Mark::End(label));
                     }
                     _ => {}
@@ -251,14 +260,17 @@ impl Survey {
                             SiteKind::Call
                         }
                         Op::Loop(_) => {
-                            loops.push((survey.marks.len(), survey.live.len(), LocalSet::default()));
+                            let (region, site) = (survey.marks.len(), survey.live.len());
+                            loops.push(OpenLoop { region, site, written: LocalSet::default() });
                             survey.plan.regions.push(Region::default());
                             survey.marks.push(Vec::new());
                             SiteKind::Loop(survey.marks.len() - 1)
                         }
                         _ => {
                             // A check runs at the very head of its loop, before any parameters are read.
-                            loops.last().inspect(|entry| live.add_all(&survey.live[entry.1]));
+                            if let Some(open) = loops.last() {
+                                live.add_all(&survey.live[open.site]);
+                            }
                             SiteKind::Check
                         }
                     };
@@ -266,7 +278,9 @@ impl Survey {
                 }
                 _ => {}
             }
-            open.extend(op.opens().map(|_| op));
+            if op != Op::End {
+                nesting.step(op, |_| ());
+            }
         }
         survey
     }
@@ -279,7 +293,7 @@ impl Survey {
         regions[region].sites.push(sites.len());
         self.marks[region].push(Mark::Site(sites.len()));
         self.live.push(live);
-        let rest = LocalSet::default();
+        let own_locals = LocalSet::default();
         sites.push(Site {
             kind,
             position,
@@ -287,7 +301,7 @@ impl Survey {
             landing,
             landing_position: position,
             bypass: None,
-            rest,
+            own_locals,
             pad: None,
         });
     }

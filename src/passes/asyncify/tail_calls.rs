@@ -7,18 +7,20 @@
 //! Another module's frames carry no such number. A tail call that may leave the module becomes a
 //! call and a return.
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Asyncify;
 use super::frames::Frames;
-use crate::analysis::{CallGraph, LocalSet};
+use crate::analysis::CallGraph;
 use crate::error::Result;
-use crate::wasm::{Body, Callee, Code, ExternalKind, FunctionSource, I32, Module, Offset, Op, ValType};
+use crate::wasm::{
+    Body, Callee, Code, ExternalKind, FunctionId, FunctionSource, I32, IdSet, Local, Module, Offset, Op,
+    ValType,
+};
 
 #[derive(Default)]
 pub struct TailCalls {
-    members: FxHashMap<u32, Member>,
+    members: FxHashMap<FunctionId, Member>,
     /// The tables that can hold this module's functions only.
     closed_tables: Vec<bool>,
     /// The slots of the first table that hold this module's functions: the first, and how many.
@@ -29,36 +31,40 @@ struct Member {
     /// Unique among the functions with the same results.
     number: u32,
     /// Takes a number, and tail-calls the function that has it.
-    hand_over: u32,
+    hand_over: FunctionId,
 }
 
 impl TailCalls {
     pub fn prepare(
         module: &mut Module,
         graph: &CallGraph,
-        suspending: &FixedBitSet,
-        escaping: &FixedBitSet,
+        suspending: &IdSet<FunctionId>,
+        escaping: &IdSet<FunctionId>,
         frames: &Frames,
     ) -> Result<Self> {
         if !graph.any(|summary| !summary.tail_callees.is_empty()) {
             return Ok(Self::default());
         }
-        let mut involved = FixedBitSet::with_capacity(suspending.len());
+        let mut involved = IdSet::default();
         let mut indirect_types = FxHashSet::default();
-        for (function, summary) in graph.summaries.iter().enumerate() {
+        for (function, summary) in graph.summaries() {
             for &callee in &summary.tail_callees {
                 involved.insert(function);
                 match callee {
-                    Callee::Direct(callee) => involved.insert(callee as usize),
+                    Callee::Direct(callee) => _ = involved.insert(callee),
                     _ => _ = indirect_types.insert(module.callee_type(callee)),
                 }
             }
         }
-        involved.extend(escaping.ones().filter(|&f| indirect_types.contains(module.function_type(f as u32))));
-        involved.intersect_with(suspending);
+        involved.extend(
+            escaping.iter().filter(|&function| indirect_types.contains(module.function_type(function))),
+        );
+        let is_own = |module: &Module, function| module.function_import(function).is_none();
 
-        let mut families: Vec<(Vec<ValType>, Vec<u32>)> = Vec::new();
-        for function in involved.ones().map(|f| f as u32).filter(|&f| module.function_import(f).is_none()) {
+        let mut families: Vec<(Vec<ValType>, Vec<FunctionId>)> = Vec::new();
+        for function in
+            involved.iter().filter(|&function| suspending.contains(function) && is_own(module, function))
+        {
             let results = module.function_type(function).results();
             match families.iter_mut().find(|family| family.0 == results) {
                 Some(family) => family.1.push(function),
@@ -73,13 +79,14 @@ impl TailCalls {
             );
         }
 
-        let is_own = |function: &u32| module.function_import(*function).is_none();
-        let only_own_escape = escaping.ones().all(|function| is_own(&(function as u32)));
+        let only_own_escape = escaping.iter().all(|function| is_own(module, function));
         let closed_tables = (0..).zip(&module.tables).map(|(index, table)| {
             let exported = module.exports.iter().any(|e| e.kind == ExternalKind::Table && e.index == index);
             only_own_escape && table.import.is_none() && !exported
         });
-        let own_slots = module.linked_slots()?.filter(|(_, functions)| functions.iter().all(is_own));
+        let own_slots = module
+            .linked_slots()?
+            .filter(|(_, functions)| functions.iter().all(|&function| is_own(module, function)));
         let own_slots = own_slots.map(|(first, functions)| (first, functions.len() as u32));
         Ok(Self { members, closed_tables: closed_tables.collect(), own_slots })
     }
@@ -88,13 +95,13 @@ impl TailCalls {
         let mut slot = None;
         body.demote_tail_calls(module, |body, code, callee| match (callee, self.own_slots) {
             (Callee::Direct(function), _) => {
-                module.function_import(function).is_some() && asyncify.can_suspend(callee)
+                asyncify.imports.contains(function) && asyncify.can_suspend(callee)
             }
             (Callee::Indirect { table, .. }, _) if self.closed_tables[usize::from(table)] => false,
             (Callee::Indirect { table: 0, .. }, Some((first, count))) => {
                 let slot = *slot.get_or_insert_with(|| body.new_local(I32));
                 code.extend([Op::LocalTee(slot), Op::u32_const(first.constant), Op::I32_SUB]);
-                code.extend(first.base.into_iter().flat_map(|base| [Op::GlobalGet(base), Op::I32_SUB]));
+                code.apply_base(first.base, Op::I32_SUB);
                 let params = module.callee_type(callee).params();
                 code.extend([Op::u32_const(count), Op::I32_LT_U, Op::If(body.new_label(params, params))]);
                 code.extend([Op::LocalGet(slot), Op::TailCall(callee), Op::End, Op::LocalGet(slot)]);
@@ -105,18 +112,18 @@ impl TailCalls {
     }
 
     /// Comes last in a function's unwinding.
-    pub fn sign_frame(&self, code: &mut Code, frames: &Frames, function: u32) {
+    pub fn sign_frame(&self, code: &mut Code, frames: &Frames, function: FunctionId) {
         if let Some(member) = self.members.get(&function) {
             code.push(Op::u32_const(member.number));
-            frames.save(code, &[], &LocalSet::default(), true);
+            frames.save_number(code);
         }
     }
 
     /// Comes first in a function's rewinding.
-    pub fn claim_frame(&self, body: &mut Body, code: &mut Code, frames: &Frames, function: u32) {
+    pub fn claim_frame(&self, body: &mut Body, code: &mut Code, frames: &Frames, function: FunctionId) {
         if let Some(member) = self.members.get(&function) {
             let signer = body.new_local(I32);
-            frames.restore(code, &[], &LocalSet::default(), true);
+            frames.restore_number(code);
             code.extend([
                 Op::LocalTee(signer),
                 Op::u32_const(member.number),
@@ -128,15 +135,21 @@ impl TailCalls {
     }
 }
 
-fn add_hand_over(module: &mut Module, frames: &Frames, results: &[ValType], functions: &[u32]) -> u32 {
+fn add_hand_over(
+    module: &mut Module,
+    frames: &Frames,
+    results: &[ValType],
+    functions: &[FunctionId],
+) -> FunctionId {
     let ty = module.intern_signature(&[I32], results);
     module.add_function("__lind_cc_resume_tail_callee", ty, FunctionSource::Helper, |module, body, code| {
+        let number = Local(0);
         // The callee claims the frame in its turn.
-        code.push(Op::LocalGet(0));
-        frames.save(code, &[], &LocalSet::default(), true);
+        code.push(Op::LocalGet(number));
+        frames.save_number(code);
         let labels: Vec<_> = functions.iter().map(|_| body.plain_label()).collect();
         code.extend(labels.iter().rev().map(|&label| Op::Block(label)));
-        code.extend([Op::LocalGet(0), body.br_table(labels)]);
+        code.extend([Op::LocalGet(number), body.br_table(labels)]);
         for &function in functions {
             code.push(Op::End);
             code.extend(module.function_type(function).params().iter().map(|&ty| Op::Zero(ty)));

@@ -1,14 +1,18 @@
-//! Makes calls through function pointers of the wrong type work, as they do on real machines.
+//! Makes calls of the wrong type work, as they do on real machines.
 //!
-//! In WebAssembly such a call traps. Both cures here widen every argument to `i64`, drop the
-//! surplus and pass zero for what is missing. [`adapt`] does so only when the types differ;
-//! [`uniform`] is Lind's ABI, which does so always.
+//! In WebAssembly such a call traps. The cures here widen every argument to `i64`, drop the
+//! surplus and pass zero for what is missing. For calls through pointers, [`adapt`] does so only
+//! when the types differ, and [`uniform`] is Lind's ABI, which does so always. [`direct`] and
+//! [`unprototyped`] are for calls by name.
 
 pub mod adapt;
-pub mod imports;
+pub mod direct;
+mod dispatcher;
+mod slot_map;
 pub mod uniform;
+pub mod unprototyped;
 
-use crate::wasm::{Code, F32, F64, FuncType, I32, I64, Op, ValType};
+use crate::wasm::{Code, F32, F64, FuncType, I32, I64, Local, Op, ValType};
 
 /// Whether every value of a signature fits an `i64`.
 fn can_widen(ty: &FuncType) -> bool {
@@ -41,7 +45,9 @@ fn narrow(code: &mut Code, ty: Option<ValType>) {
 fn call_wide(code: &mut Code, ty: &FuncType, width: usize, call: &[Op]) {
     for param in 0..width {
         let param_type = ty.params().get(param).copied();
-        code.extend(param_type.map(|_| Op::LocalGet(param as u32)));
+        if param_type.is_some() {
+            code.push(Op::LocalGet(Local(param as u32)));
+        }
         widen(code, param_type);
     }
     code.extend(call.iter().copied());
@@ -51,7 +57,7 @@ fn call_wide(code: &mut Code, ty: &FuncType, width: usize, call: &[Op]) {
 /// In a function with wide parameters: passes them to `call` as `ty` has them, and widens the result.
 fn call_narrow(code: &mut Code, ty: &FuncType, call: &[Op]) {
     for (param, &param_type) in (0..).zip(ty.params()) {
-        code.push(Op::LocalGet(param));
+        code.push(Op::LocalGet(Local(param)));
         narrow(code, Some(param_type));
     }
     code.extend(call.iter().copied());

@@ -11,12 +11,15 @@ use super::{call_narrow, call_wide, can_widen};
 use crate::analysis::CallGraph;
 use crate::error::{Error, Result};
 use crate::lind::{self, FPCAST_PARAMS, FPCAST_PREFIX};
-use crate::wasm::{Body, Callee, Export, ExternalKind, FuncType, FunctionSource, I32, I64, Module, Op};
+use crate::passes::{BodyPass, Subject};
+use crate::wasm::{
+    Callee, Export, FuncType, FunctionId, FunctionSource, I32, I64, Local, Module, Op, TypeId,
+};
 
 pub struct UniformAbi {
     /// For each call type, the function that makes the call.
-    callers: FxHashMap<u32, u32>,
-    first_added: u32,
+    callers: FxHashMap<TypeId, FunctionId>,
+    first_added: FunctionId,
 }
 
 fn fits(ty: &FuncType) -> bool {
@@ -25,18 +28,13 @@ fn fits(ty: &FuncType) -> bool {
 
 impl UniformAbi {
     pub fn prepare(module: &mut Module, graph: &CallGraph) -> Result<Self> {
-        let first_added = module.functions.len() as u32;
+        let first_added = module.functions.next_id();
         let wide = module.intern_signature(&[I64; FPCAST_PARAMS], &[I64]);
-        let mut in_tables: Vec<u32> =
-            module.added_elements.iter().flat_map(|added| added.1.clone()).collect();
-        for element in &module.elements {
-            in_tables.extend(module.element_functions(element)?.into_iter().flatten());
-        }
-        let is_published = |e: &&Export| {
-            e.kind == ExternalKind::Func && module.is_dynamic() && !lind::is_private_export(&e.name)
-        };
+        let is_published = |export: &&Export| module.is_dynamic() && !lind::is_private_export(&export.name);
         let published: Vec<Export> = module.exports.iter().filter(is_published).cloned().collect();
-        for function in in_tables.into_iter().chain(published.iter().map(|export| export.index)) {
+        for function in
+            module.table_functions()?.into_iter().chain(published.iter().filter_map(Export::function))
+        {
             if fits(module.function_type(function)) && !module.element_substitutes.contains_key(&function) {
                 let name = format!("{FPCAST_PREFIX}{}", module.describe(function));
                 let thunk = module.add_function(name, wide, FunctionSource::Generated, |module, _, code| {
@@ -46,14 +44,16 @@ impl UniformAbi {
             }
         }
         for export in published {
-            if let Some(&index) = module.element_substitutes.get(&export.index) {
+            if let Some(thunk) =
+                export.function().and_then(|function| module.element_substitutes.get(&function))
+            {
                 let name = format!("{FPCAST_PREFIX}{}", export.name).into();
-                module.exports.push(Export { name, index, ..export });
+                module.exports.push(Export { name, index: thunk.0, ..export });
             }
         }
 
         let mut callers = FxHashMap::default();
-        for (function, summary) in (0..).zip(&graph.summaries) {
+        for (function, summary) in graph.summaries() {
             for &ty in &summary.indirect_types {
                 let signature = module.signature(ty).clone();
                 if !fits(&signature) {
@@ -62,37 +62,44 @@ impl UniformAbi {
                     );
                     return Err(module.blame(function, Error::Unsupported(cause)));
                 }
-                callers.entry(ty).or_insert_with(|| {
-                    let with_slot =
-                        module.intern_signature(&[signature.params(), &[I32]].concat(), signature.results());
-                    module.add_function(
-                        format!("__lind_cc_call_type_{ty}"),
-                        with_slot,
-                        FunctionSource::Generated,
-                        |_, body, code| {
-                            let call = [
-                                Op::LocalGet(body.param_count - 1),
-                                Op::Call(Callee::Indirect { ty: wide, table: 0 }),
-                            ];
-                            call_wide(code, &signature, FPCAST_PARAMS, &call);
-                        },
-                    )
-                });
+                callers.entry(ty).or_insert_with(|| add_caller(module, ty, &signature, wide));
             }
         }
         Ok(Self { callers, first_added })
     }
+}
 
-    pub fn run(&self, function: u32, body: &mut Body) {
-        if function >= self.first_added {
-            return;
-        }
-        body.rewrite(|_, code, op| match op {
-            Op::Call(Callee::Indirect { ty, table: 0 }) | Op::TailCall(Callee::Indirect { ty, table: 0 }) => {
-                code.push(Op::call(self.callers[&ty]));
-                code.extend(op.diverges().then_some(Op::Return));
+/// Adds the function that makes the calls of one type. It takes the slot last.
+fn add_caller(module: &mut Module, ty: TypeId, signature: &FuncType, wide: TypeId) -> FunctionId {
+    let with_slot = module.intern_signature(&[signature.params(), &[I32]].concat(), signature.results());
+    module.add_function(
+        format!("__lind_cc_call_type_{}", ty.0),
+        with_slot,
+        FunctionSource::Generated,
+        |_, _, code| {
+            let slot = Local(signature.params().len() as u32);
+            call_wide(
+                code,
+                signature,
+                FPCAST_PARAMS,
+                &[Op::LocalGet(slot), Op::Call(Callee::Indirect { ty: wide, table: 0 })],
+            );
+        },
+    )
+}
+
+impl BodyPass for UniformAbi {
+    fn applies_to(&self, function: &Subject) -> bool {
+        function.id < self.first_added && !function.summary().indirect_types.is_empty()
+    }
+
+    fn run(&self, Subject { module, body, .. }: &mut Subject) -> Result<()> {
+        body.demote_tail_calls(module, |_, _, callee| matches!(callee, Callee::Indirect { table: 0, .. }));
+        for instr in &mut body.instrs {
+            if let Op::Call(Callee::Indirect { ty, table: 0 }) = instr.op {
+                instr.op = Op::call(self.callers[&ty]);
             }
-            _ => code.push(op),
-        });
+        }
+        Ok(())
     }
 }

@@ -5,15 +5,40 @@
 //! exception is not caught on the way; what those miss is rethrown from the function's top level.
 
 use super::{Arm, Dispatch, Try, Writer, hoist};
-use crate::analysis::Handlers;
-use crate::wasm::{Body, Catch, Instr, Label, Module, Op, ValType};
+use crate::analysis::{CallGraph, Handlers};
+use crate::error::Result;
+use crate::passes::{BodyPass, Subject};
+use crate::wasm::{Body, Catch, Id, IdVec, Instr, Label, Local, Module, Op, ValType};
 
-pub fn run(module: &Module, body: &mut Body) {
+pub struct Translation;
+
+impl Translation {
+    pub fn prepare(module: &mut Module, graph: &CallGraph) -> Result<Option<Self>> {
+        if !graph.any(|summary| summary.has_legacy_try) {
+            return Ok(None);
+        }
+        module.declare_features(&["multivalue", "reference-types"])?;
+        Ok(Some(Self))
+    }
+}
+
+impl BodyPass for Translation {
+    fn applies_to(&self, function: &Subject) -> bool {
+        function.summary().has_legacy_try
+    }
+
+    fn run(&self, function: &mut Subject) -> Result<()> {
+        translate(function.module, &mut function.body);
+        Ok(())
+    }
+}
+
+fn translate(module: &Module, body: &mut Body) {
     let mut dispatch = TryTables {
         module,
-        handlers: Handlers::default(),
-        depths: vec![0; body.labels.len()],
-        caught: vec![0; body.labels.len()],
+        handlers: Handlers::new(body),
+        depths: IdVec::filled(0, body.labels.len()),
+        caught: IdVec::filled(None, body.labels.len()),
         exception_locals: Vec::new(),
         to_caller: None,
     };
@@ -31,11 +56,11 @@ struct TryTables<'m, 'a> {
     /// Follows the output.
     handlers: Handlers,
     /// For each open input label, the depth at which a `delegate` to it looks for clauses.
-    depths: Vec<usize>,
+    depths: IdVec<Label, usize>,
     /// For each `try` in an arm, the local that holds the exception.
-    caught: Vec<u32>,
+    caught: IdVec<Label, Option<Local>>,
     /// One for each level of arm nesting that has needed one.
-    exception_locals: Vec<Option<u32>>,
+    exception_locals: Vec<Option<Local>>,
     to_caller: Option<Label>,
 }
 
@@ -81,19 +106,20 @@ impl Dispatch for TryTables<'_, '_> {
             self.exception_locals.resize(self.exception_locals.len().max(nesting + 1), None);
             let local =
                 self.exception_locals[nesting].get_or_insert_with(|| out.body.new_local(ValType::EXNREF));
-            self.caught[label] = *local;
+            self.caught[label] = Some(*local);
             out.code.push(Op::LocalSet(*local));
         }
     }
 
     fn rethrow(&mut self, out: &mut Writer, label: Label) {
-        out.code.extend([Op::LocalGet(self.caught[label]), Op::ThrowRef]);
+        let exception = self.caught[label].expect("a rethrow is inside an arm");
+        out.code.extend([Op::LocalGet(exception), Op::ThrowRef]);
     }
 
     fn write(&mut self, out: &mut Writer, op: Op) {
         self.handlers.step(out.body, op);
-        if let Some(depth) = op.opens().and_then(|label| self.depths.get_mut(label.0 as usize)) {
-            *depth = self.handlers.depth();
+        if let Some(label) = op.opens().filter(|label| label.index() < self.depths.len()) {
+            self.depths[label] = self.handlers.depth();
         }
         out.code.push(op);
     }

@@ -13,20 +13,27 @@ use rustc_hash::FxHashMap;
 
 use super::{Arm, Dispatch, Try, Writer, hoist};
 use crate::analysis::CallGraph;
-use crate::wasm::{Body, Callee, FunctionSource, GlobalSource, I32, Instr, Label, Module, Op, ValType};
+use crate::error::{Result, refuse};
+use crate::passes::{BodyPass, Subject};
+use crate::wasm::{
+    Callee, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, IdVec, Instr, Label, Local, Module, Op,
+    TagId, ValType,
+};
 
 pub struct LegacyHoist {
-    tags: Vec<u32>,
-    probe: u32,
-    probe_ran: u32,
+    tags: Vec<TagId>,
+    probe: FunctionId,
+    probe_ran: GlobalId,
 }
 
 impl LegacyHoist {
-    /// Prepares to hoist the arms of `tags`.
-    pub fn prepare(module: &mut Module, graph: &CallGraph, tags: Vec<u32>) -> Self {
+    /// Prepares to hoist the arms of the tags with these names or indices, or of all if there is none.
+    pub fn prepare(module: &mut Module, graph: &CallGraph, names: &[String]) -> Result<Self> {
+        let tags = find_tags(module, names)?;
         let probe_ran = module.add_global("__hoist_probe_ran", I32, GlobalSource::Integer(0));
-        let with_arms = || graph.summaries.iter().filter(|summary| summary.has_legacy_try);
-        let mut direct: Vec<u32> = with_arms().flat_map(|summary| summary.callees.clone()).collect();
+        let with_arms =
+            || graph.nodes.iter().map(|node| &node.summary).filter(|summary| summary.has_legacy_try);
+        let mut direct: Vec<FunctionId> = with_arms().flat_map(|summary| summary.callees.clone()).collect();
         direct.sort_unstable();
         direct.dedup();
         // Binaryen leaves the callers of its own intrinsics uninstrumented.
@@ -49,28 +56,57 @@ impl LegacyHoist {
             }
             code.extend([Op::End, Op::Delegate(body.exit), Op::I32Const(1), Op::GlobalSet(probe_ran)]);
         });
-        Self { tags, probe, probe_ran }
+        Ok(Self { tags, probe, probe_ran })
+    }
+}
+
+fn find_tags(module: &Module, names: &[String]) -> Result<Vec<TagId>> {
+    if names.is_empty() {
+        return Ok(module.tags.ids().collect());
+    }
+    let mut tags = Vec::new();
+    for name in names {
+        let by_index = || name.parse().ok().map(TagId).filter(|&tag| module.tags.get(tag).is_some());
+        let Some(tag) = module.find_tag(name).or_else(by_index) else {
+            let count = module.tags.len();
+            refuse!("it has no tag `{name}`; a tag without a name goes by its index, and there are {count}");
+        };
+        tags.push(tag);
+    }
+    tags.sort_unstable();
+    tags.dedup();
+    Ok(tags)
+}
+
+impl BodyPass for LegacyHoist {
+    fn applies_to(&self, function: &Subject) -> bool {
+        function.summary().has_legacy_try
     }
 
-    /// Returns what was left behind with a call in it, if anything.
-    pub fn run(&self, module: &Module, body: &mut Body) -> Option<Leftover> {
+    fn run(&self, Subject { module, body, warnings, .. }: &mut Subject) -> Result<()> {
         let labels = body.labels.len();
         let mut dispatch = BranchingArms {
             pass: self,
             module,
-            inner: vec![None; labels],
-            caught: vec![None; labels],
+            inner: IdVec::filled(None, labels),
+            caught: IdVec::filled(None, labels),
             holders: FxHashMap::default(),
             leftover: None,
         };
         hoist(body, &mut dispatch);
-        dispatch.leftover
+        warnings.extend(dispatch.leftover.map(|leftover| match leftover {
+            Leftover::UnlistedTag => "a catch arm of an unlisted tag was not hoisted; suspending in it traps",
+            Leftover::ForeignExceptions => {
+                "a catch_all that rethrows is hoisted for the listed tags only; suspending in it for another exception traps"
+            }
+        }));
+        Ok(())
     }
 }
 
-/// Why an arm stayed inside its `try`, the worse cause last.
+/// Why an arm with a call in it stayed inside its `try`, the worse cause last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Leftover {
+enum Leftover {
     /// The copy of a `catch_all` that runs for exceptions of other tags.
     ForeignExceptions,
     UnlistedTag,
@@ -80,17 +116,17 @@ pub enum Leftover {
 #[derive(Clone)]
 struct Holder {
     /// Which of `payloads` was caught, where there is a choice.
-    choice: Option<u32>,
-    payloads: Vec<(u32, Vec<u32>)>,
+    choice: Option<Local>,
+    payloads: Vec<(TagId, Vec<Local>)>,
 }
 
 struct BranchingArms<'p, 'a> {
     pass: &'p LegacyHoist,
     module: &'p Module<'a>,
     /// For each `try` whose dispatch is open, the label of the dispatch.
-    inner: Vec<Option<Label>>,
+    inner: IdVec<Label, Option<Label>>,
     /// For each `try` in a hoisted arm, its exception.
-    caught: Vec<Option<Holder>>,
+    caught: IdVec<Label, Option<Holder>>,
     /// The holder of each hoisted arm, by its landing.
     holders: FxHashMap<Label, Holder>,
     leftover: Option<Leftover>,
@@ -98,8 +134,8 @@ struct BranchingArms<'p, 'a> {
 
 impl BranchingArms<'_, '_> {
     fn write_branching_arms(&mut self, out: &mut Writer, try_: &Try, arm: &Arm, landing: Label) {
-        let has_own_arm = |tag: &u32| try_.arms.iter().any(|other| other.tag == Some(*tag));
-        let tags: Vec<u32> = match arm.tag {
+        let has_own_arm = |tag: &TagId| try_.arms.iter().any(|other| other.tag == Some(*tag));
+        let tags: Vec<TagId> = match arm.tag {
             Some(tag) => vec![tag],
             None if arm.rethrows => self.pass.tags.iter().copied().filter(|tag| !has_own_arm(tag)).collect(),
             None => {
@@ -110,11 +146,13 @@ impl BranchingArms<'_, '_> {
         let choice = (tags.len() > 1).then(|| out.body.new_local(I32));
         let mut payloads = Vec::new();
         for (number, tag) in (0..).zip(tags) {
-            let locals: Vec<u32> =
+            let locals: Vec<Local> =
                 self.module.payload(tag).iter().map(|&ty| out.body.new_local(ty)).collect();
             out.code.push(Op::Catch(tag));
             out.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
-            out.code.extend(choice.into_iter().flat_map(|local| [Op::I32Const(number), Op::LocalSet(local)]));
+            if let Some(choice) = choice {
+                out.code.extend([Op::I32Const(number), Op::LocalSet(choice)]);
+            }
             out.code.push(Op::Br(landing));
             payloads.push((tag, locals));
         }
@@ -124,11 +162,17 @@ impl BranchingArms<'_, '_> {
     fn write_in_place(&mut self, out: &mut Writer, arm: &Arm, input: &[Instr]) {
         let LegacyHoist { probe, probe_ran, .. } = *self.pass;
         out.code.push(arm.tag.map_or(Op::CatchAll, Op::Catch));
+        // The arm may be written a second time, hoisted, and that copy keeps the labels.
+        let opened = input[arm.code.clone()].iter().filter_map(|instr| instr.op.opens());
+        let copies: FxHashMap<Label, Label> =
+            opened.map(|label| (label, out.body.label_like(label))).collect();
         for instr in &input[arm.code.clone()] {
             out.code.origin = instr.origin;
             match instr.op {
-                Op::Rethrow(label) => self.rethrow(out, label),
-                Op::Delegate(label) => out.code.push(Op::Delegate(self.inner[label].unwrap_or(label))),
+                Op::Rethrow(label) if !copies.contains_key(&label) => self.rethrow(out, label),
+                Op::Delegate(label) if !copies.contains_key(&label) => {
+                    out.code.push(Op::Delegate(self.inner[label].unwrap_or(label)))
+                }
                 Op::Call(_) => {
                     let cause = arm.tag.map_or(Leftover::ForeignExceptions, |_| Leftover::UnlistedTag);
                     self.leftover = self.leftover.max(Some(cause));
@@ -142,7 +186,9 @@ impl BranchingArms<'_, '_> {
                         Op::End,
                     ]);
                 }
-                op => out.code.push(op),
+                op => {
+                    out.code.push(out.body.relabel(op, |label| copies.get(&label).copied().unwrap_or(label)))
+                }
             }
         }
     }
@@ -191,7 +237,9 @@ impl Dispatch for BranchingArms<'_, '_> {
                 out.code.extend([Op::LocalGet(choice), Op::I32Const(number), Op::I32_EQ, Op::If(chosen)]);
             }
             out.code.extend(locals.iter().map(|&local| Op::LocalGet(local)).chain([Op::Throw(*tag)]));
-            out.code.extend(choice.map(|_| Op::End));
+            if choice.is_some() {
+                out.code.push(Op::End);
+            }
         }
         out.code.push_if_reachable(Op::Unreachable);
     }

@@ -19,11 +19,12 @@ pub mod legacy;
 
 use std::ops::Range;
 
-use crate::wasm::{Body, Code, Instr, Label, Op, ValType};
+use crate::analysis::Nesting;
+use crate::wasm::{Body, Code, IdVec, Instr, Label, Op, TagId, ValType};
 
 struct Arm {
     /// `None` for `catch_all`.
-    tag: Option<u32>,
+    tag: Option<TagId>,
     /// The positions of the arm's operators.
     code: Range<usize>,
     rethrows: bool,
@@ -58,11 +59,11 @@ struct Writer<'b> {
 }
 
 /// Lists the arms of every `try`, by label.
-fn survey(body: &Body) -> Vec<Try> {
-    let mut tries: Vec<Try> = body.labels.iter().map(|_| Try::default()).collect();
-    let mut open = vec![body.exit];
+fn survey(body: &Body) -> IdVec<Label, Try> {
+    let mut tries: IdVec<Label, Try> = body.labels.iter().map(|_| Try::default()).collect();
+    let mut nesting = Nesting::new(body, ());
     for (position, op) in body.ops().enumerate() {
-        let innermost = &mut tries[open[open.len() - 1]];
+        let innermost = &mut tries[nesting.innermost().label];
         if let (Op::Catch(_) | Op::CatchAll | Op::End, Some(arm)) = (op, innermost.arms.last_mut()) {
             arm.code.end = position;
         }
@@ -76,8 +77,7 @@ fn survey(body: &Body) -> Vec<Try> {
             }
             _ => {}
         }
-        open.extend(op.opens());
-        open.truncate(open.len() - usize::from(op.closes()));
+        nesting.step(op, |_| ());
     }
     tries
 }
@@ -86,32 +86,34 @@ fn hoist(body: &mut Body, dispatch: &mut impl Dispatch) {
     let mut tries = survey(body);
     let input = std::mem::take(&mut body.instrs);
     let out = &mut Writer { body, code: Code::replacing(&input) };
-    // For each open construct that is a `try`: its label, and how many arms have begun.
-    let mut open: Vec<Option<(Label, usize)>> = Vec::new();
-    let mut nesting = 0;
+    // For each open construct, how many catch arms have begun.
+    let mut nesting = Nesting::new(out.body, 0);
+    let mut open_arms = 0;
     let mut position = 0;
     while let Some(&Instr { op, origin }) = input.get(position) {
         position += 1;
         out.code.origin = origin;
-        match (op, open.last_mut()) {
+        let innermost = nesting.innermost_mut();
+        match (op, innermost.start) {
             (Op::Try(label), _) => {
-                open.push(Some((label, 0)));
                 dispatch.write(out, Op::Block(label));
                 let params = out.body.labels[label].params().to_vec();
                 for arm in tries[label].arms.iter_mut().rev() {
                     arm.landing = dispatch.landing_type(arm).map(|ty| out.body.new_label(&params, &ty));
-                    arm.landing.inspect(|&landing| dispatch.write(out, Op::Block(landing)));
+                    if let Some(landing) = arm.landing {
+                        dispatch.write(out, Op::Block(landing));
+                    }
                 }
                 dispatch.begin_body(out, label, &tries[label]);
             }
-            (Op::Catch(_) | Op::CatchAll | Op::End | Op::Delegate(_), Some(Some((label, begun)))) => {
-                let (label, try_) = (*label, &tries[*label]);
+            (Op::Catch(_) | Op::CatchAll | Op::End | Op::Delegate(_), Op::Try(label)) => {
+                let (try_, begun) = (&tries[label], &mut innermost.data);
                 match *begun {
                     0 => dispatch.end_body(out, label, try_, &input),
-                    _ => nesting -= 1,
+                    _ => open_arms -= 1,
                 }
                 let Some(arm) = try_.arms.get(*begun) else {
-                    open.pop();
+                    nesting.close();
                     dispatch.write(out, Op::End);
                     continue;
                 };
@@ -119,19 +121,16 @@ fn hoist(body: &mut Body, dispatch: &mut impl Dispatch) {
                 if arm.landing.is_some() {
                     out.code.push_if_reachable(Op::Br(label));
                     dispatch.write(out, Op::End);
-                    dispatch.begin_arm(out, label, arm, nesting);
+                    dispatch.begin_arm(out, label, arm, open_arms);
                 } else {
                     position = arm.code.end;
                 }
-                nesting += 1;
+                open_arms += 1;
             }
             (Op::Rethrow(label), _) => dispatch.rethrow(out, label),
-            _ => {
-                open.extend(op.opens().map(|_| None));
-                open.truncate(open.len() - usize::from(op.closes()));
-                dispatch.write(out, op);
-            }
+            _ => dispatch.write(out, op),
         }
+        nesting.step(op, |_| 0);
     }
     out.body.instrs = std::mem::take(&mut out.code.instrs);
 }

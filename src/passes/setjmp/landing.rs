@@ -15,17 +15,23 @@
 //! end
 //! ```
 //!
-//! LLVM leaves no operands beneath a block, which is what makes skipping ahead valid.
+//! Skipping ahead needs an empty operand stack where each block on the way begins, as LLVM leaves it.
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Handlers, Liveness, Summary};
+use crate::analysis::{CallGraph, Handlers, Liveness, Nesting, Node, OperandStack};
+use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{Body, Catch, Code, I32, Label, Module, Op, SignalLanding};
+use crate::passes::{BodyPass, Subject};
+use crate::wasm::{
+    Body, Catch, Code, FunctionId, I32, IdSet, Label, Local, Module, Op, SignalLanding, TagId,
+};
 
 pub struct Landings {
-    marker: u32,
-    tag: u32,
+    marker: FunctionId,
+    tag: TagId,
+    /// The functions whose loops will get signal checks.
+    interrupted: IdSet<FunctionId>,
 }
 
 /// One call of the marker.
@@ -34,7 +40,7 @@ struct Marker {
     /// Where a `longjmp` at this call goes.
     handler: Label,
     /// Each live local with the local that keeps its snapshot.
-    saved: Vec<(u32, u32)>,
+    saved: Vec<(Local, Local)>,
 }
 
 /// Code to jump over on the way to a marker's handler.
@@ -45,64 +51,88 @@ struct Skip {
     label: Label,
 }
 
-impl Landings {
-    pub fn prepare(module: &Module) -> Option<Self> {
-        Some(Self {
-            marker: module.find_function(lind::shim::SETJMP_RETURNED)?,
-            tag: module.find_tag(lind::LONGJMP_TAG)?,
-        })
+impl BodyPass for Landings {
+    fn applies_to(&self, function: &Subject) -> bool {
+        function.summary().calls(self.marker)
     }
 
-    /// Without signal checks there is nothing to land from, and the marker is only removed.
-    pub fn run(&self, summary: &Summary, body: &mut Body, has_checks: bool) {
-        if !summary.callees.contains(&self.marker) {
-            return;
-        }
-        let (markers, skips) = if has_checks { self.survey(body) } else { Default::default() };
-        if !markers.is_empty() {
-            self.add_landing(body, &markers, &skips);
+    fn run(&self, &mut Subject { module, id, ref mut body, .. }: &mut Subject) -> Result<()> {
+        body.demote_tail_calls(module, |_, _, callee| Op::Call(callee) == Op::call(self.marker));
+        if self.interrupted.contains(id) {
+            let (markers, skips) = self.survey(module, body)?;
+            if !markers.is_empty() {
+                self.add_landing(body, &markers, &skips);
+            }
         }
         // It returns its argument.
         body.instrs.retain(|instr| instr.op != Op::call(self.marker));
+        Ok(())
+    }
+}
+
+/// Where an open construct began.
+struct Start {
+    position: usize,
+    /// Whether a branch can lead up to it, and to each construct around it.
+    can_be_skipped_to: bool,
+}
+
+impl Landings {
+    /// Without signal checks there is nothing to land from, and the marker is only removed.
+    pub fn prepare(
+        module: &Module,
+        graph: &CallGraph,
+        has_checks: bool,
+        excluded: &IdSet<FunctionId>,
+    ) -> Option<Self> {
+        let marker = module.find_function(lind::shim::SETJMP_RETURNED)?;
+        let mut interrupted = graph.functions_where(|node| has_checks && Node::has_unbounded_loop(node));
+        interrupted.remove_all(excluded);
+        Some(Self { marker, tag: module.find_tag(lind::LONGJMP_TAG)?, interrupted })
     }
 
-    fn survey(&self, body: &mut Body) -> (Vec<Marker>, Vec<Skip>) {
+    fn survey(&self, module: &Module, body: &mut Body) -> Result<(Vec<Marker>, Vec<Skip>)> {
         let mut liveness = Liveness::new(body, |op| op == Op::call(self.marker));
         let (mut markers, mut skips) = (Vec::new(), Vec::new());
-        let mut snapshots: FxHashMap<u32, u32> = FxHashMap::default();
-        let mut handlers = Handlers::default();
-        let mut open: Vec<(usize, Op)> = Vec::new();
+        let mut snapshots: FxHashMap<Local, Local> = FxHashMap::default();
+        let mut handlers = Handlers::new(body);
+        let mut stack = OperandStack::new(body);
+        let mut nesting = Nesting::new(body, Start { position: 0, can_be_skipped_to: true });
         for position in 0..body.instrs.len() {
             let op = body.instrs[position].op;
+            nesting.step(op, |outer| Start {
+                position,
+                can_be_skipped_to: outer.can_be_skipped_to && stack.height() == 0,
+            });
             handlers.step(body, op);
-            open.extend(op.opens().map(|_| (position, op)));
-            open.truncate(open.len() - usize::from(op.closes()));
+            stack.step(module, body, op, |_| ());
             if op != Op::call(self.marker) {
                 continue;
             }
-            let Some(catch) =
-                handlers.current().iter().find(|catch| catch.tag == Some(self.tag) && !catch.with_ref)
-            else {
+            // Without a clause, LLVM has found that no jump can come to this function from here on.
+            let Some(catch) = handlers.current().iter().find(|catch| catch.tag == Some(self.tag)) else {
                 continue;
             };
-            let Some(depth) = open.iter().position(|&(_, start)| start == Op::Block(catch.label)) else {
-                continue;
+            let open = &nesting.constructs()[1..];
+            let depth = open.iter().position(|construct| construct.start == Op::Block(catch.label));
+            let Some(depth) = depth.filter(|&depth| open[depth].data.can_be_skipped_to && !catch.with_ref)
+            else {
+                refuse!("its handler for longjmp has a form that a signal handler could not jump to");
             };
             let mut from = 0;
-            for &(to, _) in &open[..=depth] {
+            for to in open[..=depth].iter().map(|construct| construct.data.position) {
                 if from < to {
                     skips.push(Skip { marker: markers.len(), from, to, label: body.plain_label() });
                 }
                 from = to + 1;
             }
-            let mut snapshot_of = |local: u32| {
-                *snapshots.entry(local).or_insert_with(|| body.new_local(body.locals[local as usize]))
-            };
+            let mut snapshot_of =
+                |local| *snapshots.entry(local).or_insert_with(|| body.new_local(body.locals[local]));
             let saved =
                 liveness.take_after(position).iter().map(|local| (local, snapshot_of(local))).collect();
             markers.push(Marker { position, handler: catch.label, saved });
         }
-        (markers, skips)
+        Ok((markers, skips))
     }
 
     fn add_landing(&self, body: &mut Body, markers: &[Marker], skips: &[Skip]) {
@@ -110,7 +140,6 @@ impl Landings {
         let [latest, resuming, payload] = [(); 3].map(|()| body.new_local(I32));
         let is_resuming =
             |marker: usize| [Op::LocalGet(resuming), Op::u32_const(marker as u32 + 1), Op::I32_EQ];
-        let copy = |code: &mut Code, from, to| code.extend([Op::LocalGet(from), Op::LocalSet(to)]);
 
         // Skips that begin together nest, the shortest innermost.
         let mut by_end: Vec<&Skip> = skips.iter().collect();
@@ -129,24 +158,23 @@ impl Landings {
             code.origin = instr.origin;
             if let Some(group) = starts.next_if(|group| group[0].from == position) {
                 code.extend(group.iter().rev().map(|skip| Op::Block(skip.label)));
-                code.extend(
-                    group
-                        .iter()
-                        .flat_map(|skip| is_resuming(skip.marker).into_iter().chain([Op::BrIf(skip.label)])),
-                );
+                for skip in group {
+                    code.extend(is_resuming(skip.marker));
+                    code.push(Op::BrIf(skip.label));
+                }
             }
             while ends.next_if(|skip| skip.to == position).is_some() {
                 code.push(Op::End);
             }
             if let Some((number, marker)) = calls.next_if(|(_, marker)| marker.position == position) {
-                marker.saved.iter().for_each(|&(local, snapshot)| copy(&mut code, local, snapshot));
+                marker.saved.iter().for_each(|&(local, snapshot)| code.copy_local(local, snapshot));
                 code.extend([Op::I32Const(number), Op::LocalSet(latest)]);
             }
             code.push(instr.op);
             let Op::Block(label) = instr.op else { continue };
             for (index, marker) in markers.iter().enumerate().filter(|(_, marker)| marker.handler == label) {
                 code.extend(is_resuming(index).into_iter().chain([Op::If(body.plain_label())]));
-                marker.saved.iter().for_each(|&(local, snapshot)| copy(&mut code, snapshot, local));
+                marker.saved.iter().for_each(|&(local, snapshot)| code.copy_local(snapshot, local));
                 code.extend([
                     Op::I32Const(0),
                     Op::LocalSet(resuming),

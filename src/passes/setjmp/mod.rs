@@ -2,4 +2,5 @@
 
 pub mod bypass;
 pub mod landing;
+pub mod stack;
 pub mod table;

@@ -3,37 +3,40 @@
 //! - one that can be called indirectly and can reach an indirect call or an import;
 //! - one whose check-free call tree is very large.
 
-use fixedbitset::FixedBitSet;
-
-use crate::analysis::CallGraph;
+use crate::analysis::{CallGraph, Node};
 use crate::error::Result;
-use crate::wasm::Module;
+use crate::lind;
+use crate::wasm::{FunctionId, IdSet, IdVec, Module};
 
 /// The most operators that may run between two checks, outside any one function's own code.
 const MAX_UNCHECKED_OPERATORS: u64 = 1 << 20;
 /// What a scan counts for against that, since its length is not known.
 const SCAN_OPERATORS: u64 = MAX_UNCHECKED_OPERATORS / 16;
 
-pub fn choose(module: &Module, graph: &CallGraph, excluded: &FixedBitSet) -> Result<FixedBitSet> {
+pub fn choose(module: &Module, graph: &CallGraph, excluded: &IdSet<FunctionId>) -> Result<IdSet<FunctionId>> {
     let escaping = graph.escaping(module)?;
     let (order, mut checked) = graph.postorder();
     // What each function can do before it meets a check on entry to another.
-    let mut leaves_module = FixedBitSet::with_capacity(order.len());
-    let mut operators = vec![0; order.len()];
+    let mut leaves_module = IdSet::default();
+    let mut operators = IdVec::filled(0, order.len());
     for function in order {
-        let (index, summary) = (function as usize, &graph[function]);
-        let is_library_call = module.function_import(function).is_some_and(|import| import.module != "lind");
+        let Node { summary, scans, .. } = &graph.nodes[function];
+        let is_library_call = module
+            .function_import(function)
+            .is_some_and(|import| import.module != "lind" && !lind::SYSCALLS.contains(&import));
         let unchecked_callees =
-            || summary.callees.iter().map(|&callee| callee as usize).filter(|&callee| !checked[callee]);
-        let leaves =
-            !summary.indirect_types.is_empty() || unchecked_callees().any(|callee| leaves_module[callee]);
+            || summary.callees.iter().copied().filter(|&callee| !checked.contains(callee));
+        let leaves = !summary.indirect_types.is_empty()
+            || unchecked_callees().any(|callee| leaves_module.contains(callee));
         let in_callees: u64 =
             unchecked_callees().map(|callee| operators[callee]).fold(0, u64::saturating_add);
-        let own = u64::from(summary.size) + u64::from(summary.scans) * SCAN_OPERATORS;
-        leaves_module.set(index, leaves || is_library_call);
-        operators[index] = in_callees.saturating_add(own);
-        if leaves && escaping[index] || in_callees > MAX_UNCHECKED_OPERATORS {
-            checked.insert(index);
+        let in_itself = u64::from(summary.size) + u64::from(*scans) * SCAN_OPERATORS;
+        operators[function] = in_callees.saturating_add(in_itself);
+        if leaves || is_library_call {
+            leaves_module.insert(function);
+        }
+        if leaves && escaping.contains(function) || in_callees > MAX_UNCHECKED_OPERATORS {
+            checked.insert(function);
         }
     }
     hand_down(graph, &mut checked, excluded);
@@ -42,12 +45,14 @@ pub fn choose(module: &Module, graph: &CallGraph, excluded: &FixedBitSet) -> Res
 
 /// Moves the check of each excluded function to those of its callees that make calls themselves,
 /// so that a cycle through it keeps one.
-fn hand_down(graph: &CallGraph, checked: &mut FixedBitSet, excluded: &FixedBitSet) {
-    let makes_calls = |&f: &u32| !graph[f].callees.is_empty() || !graph[f].indirect_types.is_empty();
-    let mut work: Vec<usize> = checked.intersection(excluded).collect();
+fn hand_down(graph: &CallGraph, checked: &mut IdSet<FunctionId>, excluded: &IdSet<FunctionId>) {
+    let mut work: Vec<FunctionId> = excluded.iter().filter(|&function| checked.contains(function)).collect();
     while let Some(function) = work.pop() {
-        let callees = graph.summaries[function].callees.iter().copied().filter(makes_calls);
-        work.extend(callees.map(|f| f as usize).filter(|&callee| !checked.put(callee) && excluded[callee]));
+        for &callee in &graph[function].callees {
+            if graph[callee].makes_calls() && checked.insert(callee) && excluded.contains(callee) {
+                work.push(callee);
+            }
+        }
     }
-    checked.difference_with(excluded);
+    checked.remove_all(excluded);
 }

@@ -1,0 +1,95 @@
+//! Finds the values that point into a function's own stack frame.
+//!
+//! LLVM reads `__stack_pointer` once and from then on keeps the frame's *bottom* in locals, where
+//! `alloca` and variable-length arrays lower it.
+
+use super::values::{Fact, Values};
+use crate::wasm::{Body, GlobalId, Module, Op};
+
+pub const STACK_ALIGNMENT: i32 = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Address {
+    /// Certainly not worked out from the stack pointer.
+    #[default]
+    Elsewhere,
+    Constant(i32),
+    /// Perhaps worked out from the stack pointer.
+    Frame {
+        /// If it is certainly the stack pointer on entry plus this.
+        offset: Option<i32>,
+        may_be_bottom: bool,
+    },
+}
+
+impl Address {
+    pub fn offset(self) -> Option<i32> {
+        if let Self::Frame { offset, .. } = self { offset } else { None }
+    }
+
+    pub fn may_be_in_frame(self) -> bool {
+        matches!(self, Self::Frame { .. })
+    }
+
+    pub fn may_be_bottom(self) -> bool {
+        matches!(self, Self::Frame { may_be_bottom: true, .. })
+    }
+
+    /// Whether it may be a bottom whose place is only known at run time.
+    pub fn may_be_moving_bottom(self) -> bool {
+        self == Self::somewhere(true)
+    }
+
+    fn somewhere(may_be_bottom: bool) -> Self {
+        Self::Frame { offset: None, may_be_bottom }
+    }
+
+    fn plus(self, amount: i32) -> Self {
+        Self::Frame {
+            offset: self.offset().map(|offset| offset.wrapping_add(amount)),
+            may_be_bottom: self.may_be_bottom() && amount <= 0 && amount % STACK_ALIGNMENT == 0,
+        }
+    }
+}
+
+impl Fact for Address {
+    fn join(self, other: Self) -> Self {
+        if self == other {
+            self
+        } else if self.may_be_in_frame() || other.may_be_in_frame() {
+            Self::somewhere(self.may_be_bottom() || other.may_be_bottom())
+        } else {
+            Self::Elsewhere
+        }
+    }
+
+    /// At `-O0` the bottom waits in memory while a variable-length array is in scope.
+    fn through_memory(self) -> Self {
+        if self.may_be_bottom() { Self::somewhere(true) } else { Self::Elsewhere }
+    }
+}
+
+pub fn trace_frame(module: &Module, body: &Body, stack_pointer: GlobalId) -> Values<Address> {
+    use Address::{Constant, Elsewhere, Frame};
+    Values::trace(module, body, |_, op, operands| match (op, operands) {
+        (Op::GlobalGet(global), _) if global == stack_pointer => {
+            Frame { offset: Some(0), may_be_bottom: true }
+        }
+        (Op::I32Const(value), _) => Constant(value),
+        (
+            Op::I32_ADD,
+            &[frame @ Frame { .. }, Constant(amount)] | &[Constant(amount), frame @ Frame { .. }],
+        ) => frame.plus(amount),
+        (Op::I32_SUB, &[frame @ Frame { .. }, Constant(amount)]) => frame.plus(amount.wrapping_neg()),
+        (Op::I32_AND, &[Frame { .. }, Constant(0..)]) => Address::somewhere(false),
+        // LLVM uses the result of `memcpy` or `memset` in place of its first argument.
+        (Op::I32_SUB | Op::I32_AND, &[frame @ Frame { .. }, _])
+        | (Op::Call(_), &[frame @ Frame { .. }, _, _]) => Address::somewhere(frame.may_be_bottom()),
+        (Op::Simple { .. } | Op::Verbatim { .. }, _)
+            if operands.iter().any(|value| value.may_be_in_frame()) =>
+        {
+            Address::somewhere(false)
+        }
+        _ => Elsewhere,
+    })
+}
