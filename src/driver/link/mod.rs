@@ -5,12 +5,14 @@ mod diagnostics;
 mod export_filter;
 mod finishing;
 mod inputs;
+mod kept_callees;
 mod modes;
 mod request;
 mod symbols;
 mod trace;
 pub(super) mod version_script;
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -205,12 +207,38 @@ impl Link {
         self.review(toolchain, invocation, &said)?;
         report.timings.end_phase("wasm-ld");
 
+        if self.kind == Kind::Relocatable {
+            let contents = files::read(&self.linked)?;
+            return files::write_whole(&self.output, files::PLAIN, |file| {
+                file.write_all((*contents).as_ref())
+            });
+        }
+        let earlier_warnings = report.warnings.len();
+        self.finish(toolchain, invocation, &threads, HashSet::new(), report)?;
+        if !report.missing_callees.is_empty() {
+            let hidden = kept_callees::keep(&mut self.command, &self.linked, &report.missing_callees)?;
+            // What is kept may need a symbol that nobody defines. Then the first output stands.
+            if self.run_linker(toolchain, invocation, &threads)?.status.success() {
+                report.warnings.truncate(earlier_warnings);
+                self.finish(toolchain, invocation, &threads, hidden, report)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the passes on wasm-ld's output, and writes the result.
+    fn finish(
+        &self,
+        toolchain: &Toolchain,
+        invocation: &Invocation,
+        threads: &Threads,
+        hidden: HashSet<String>,
+        report: &mut Report,
+    ) -> Result<()> {
         let contents = files::read(&self.linked)?;
         let linked = (*contents).as_ref();
-        if self.kind == Kind::Relocatable {
-            return files::write_whole(&self.output, files::PLAIN, |file| file.write_all(linked));
-        }
-        let options = self.pass_options(toolchain, invocation, linked, report)?;
+        let mut options = self.pass_options(toolchain, invocation, linked, report)?;
+        options.link.get_or_insert_default().hidden.extend(hidden);
         report.timings.end_phase("check symbols");
         let module = crate::process(linked, &options, threads.count, report)
             .with_context(|| self.output.display().to_string())?;

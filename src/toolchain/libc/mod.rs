@@ -5,7 +5,7 @@
 
 pub mod census;
 mod long_double;
-mod object;
+pub mod object;
 mod repair;
 mod shared;
 
