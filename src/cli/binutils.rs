@@ -1,12 +1,16 @@
 //! The tools that a cross build expects beside the compiler.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::system::files;
 use crate::system::process::Command;
 use crate::toolchain::{Llvm, Settings};
+use crate::wasm;
 
 pub fn find_llvm_tool(name: &str) -> Result<Command> {
     Ok(Command::new(Llvm::find(Settings::load()?.clang.as_deref())?.tool(name)?))
@@ -14,6 +18,37 @@ pub fn find_llvm_tool(name: &str) -> Result<Command> {
 
 pub fn llvm_tool(name: &str, args: Vec<OsString>) -> Result<()> {
     find_llvm_tool(name)?.args(args).exec()
+}
+
+/// Runs a tool that only reads the modules that it is given.
+///
+/// LLVM 18 refuses one with a table of exceptions. It gets a copy that hides the table's type, and
+/// what it prints names the original again.
+pub fn inspect(name: &str, mut args: Vec<OsString>) -> Result<()> {
+    let mut copies = Vec::new();
+    for argument in args.iter_mut().filter(|argument| Path::new(argument).is_file()) {
+        let Ok(contents) = files::read(Path::new(argument)) else { continue };
+        if let Some(readable) = wasm::without_exnref_tables((*contents).as_ref()) {
+            let mut copy = tempfile::NamedTempFile::new()?;
+            copy.write_all(&readable)?;
+            let original = std::mem::replace(argument, copy.path().into());
+            copies.push((copy, original));
+        }
+    }
+    if copies.is_empty() {
+        return llvm_tool(name, args);
+    }
+    let output = find_llvm_tool(name)?.args(args).capture()?;
+    let [printed, complaints] = [output.stdout, output.stderr].map(|bytes| {
+        copies.iter().fold(String::from_utf8_lossy(&bytes).into_owned(), |text, (copy, original)| {
+            text.replace(&*copy.path().to_string_lossy(), &original.to_string_lossy())
+        })
+    });
+    drop(copies);
+    eprint!("{complaints}");
+    // A reader such as `head` may leave early.
+    _ = std::io::stdout().write_all(printed.as_bytes());
+    std::process::exit(output.status.code().unwrap_or(1))
 }
 
 /// Runs pkg-config on the search prefix, and never on this machine's libraries.

@@ -23,8 +23,8 @@ const PREFIXED: [(&str, Tool); 12] = [
     ("ld", link),
     ("ar", |args| binutils::llvm_tool("llvm-ar", args)),
     ("ranlib", |args| binutils::llvm_tool("llvm-ranlib", args)),
-    ("nm", |args| binutils::llvm_tool("llvm-nm", args)),
-    ("objdump", |args| binutils::llvm_tool("llvm-objdump", args)),
+    ("nm", |args| binutils::inspect("llvm-nm", args)),
+    ("objdump", |args| binutils::inspect("llvm-objdump", args)),
     ("strip", strip::run),
     ("pkg-config", binutils::pkg_config),
 ];
