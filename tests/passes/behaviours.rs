@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use lind_cc::{Casts, Options};
 use wasmtime::Trap;
 
-use crate::fuzz::generator;
+use crate::fuzz::generator::{self, Flavour};
 use crate::oracle::{Outcome, Schedule, Subject, Value};
 use crate::passes;
 
@@ -54,7 +54,7 @@ fn excluding(name: &str) -> Result<Options> {
 }
 
 fn a_finished_module_stays_as_it_is() -> Result<()> {
-    for seed in 0..50 {
+    for seed in (0..50).filter(|&seed| Flavour::of(seed) != Flavour::Setjmp) {
         let input = wat::parse_str(generator::program(seed))?;
         for options in [passes::translation(), passes::hoisting(&[]), passes::all(), Options::lind()] {
             let once = passes::run(&input, &options)?;

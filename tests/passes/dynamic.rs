@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         longjmp_crosses_modules_with_the_hosts_tag,
         a_million_throws_fit_a_heap_that_is_never_collected,
         a_cached_exception_has_the_right_payload,
+        frames_go_to_the_room_that_a_system_call_names,
     ]
 }
 
@@ -130,12 +131,13 @@ fn longjmp_crosses_modules_with_the_hosts_tag() -> Result<()> {
 }
 
 /// Throws `count` times, with `kinds` payloads in turn, and returns how many arrived wrong.
-fn throw_often(tag: &str, kinds: u32, count: i32, options: &Options) -> Result<i32> {
+fn throw_often(tag: &str, is_shared: bool, kinds: u32, count: i32, options: &Options) -> Result<i32> {
+    let export = if is_shared { format!(r#"(export "{tag}")"#) } else { String::new() };
     let fields = format!(
-        r#"(tag ${tag} (param i32))
+        r#"(tag ${tag} {export} (param i32))
            (func (export "run") (param $count i32) (result i32) (local $payload i32) (local $wrong i32)
              loop
-               (local.set $payload (i32.rem_u (local.get $count) (i32.const {kinds})))
+               (local.set $payload (i32.mul (i32.rem_u (local.get $count) (i32.const {kinds})) (i32.const 48)))
                try (result i32)
                  try (throw ${tag} (local.get $payload)) catch ${tag} drop rethrow 0 end unreachable
                catch ${tag} end
@@ -153,19 +155,52 @@ fn throw_often(tag: &str, kinds: u32, count: i32, options: &Options) -> Result<i
 }
 
 fn a_million_throws_fit_a_heap_that_is_never_collected() -> Result<()> {
-    for (tag, kinds) in [("__c_longjmp", 1), ("__cpp_exception", 8)] {
-        ensure!(throw_often(tag, kinds, 1_000_000, &Options::lind())? == 0);
-        ensure!(throw_often(tag, kinds, 1_000, &passes::all())? == 0);
-        ensure!(throw_often(tag, kinds, 1_000_000, &passes::all()).is_err(), "the heap is too large to tell");
+    for (tag, is_shared, kinds) in
+        [("__c_longjmp", false, 1), ("__cpp_exception", false, u32::MAX), ("__cpp_exception", true, 1000)]
+    {
+        ensure!(throw_often(tag, is_shared, kinds, 1_000_000, &Options::lind())? == 0);
+        ensure!(throw_often(tag, is_shared, kinds, 1_000, &passes::all())? == 0);
+        ensure!(
+            throw_often(tag, is_shared, kinds, 1_000_000, &passes::all()).is_err(),
+            "the heap is too large to tell"
+        );
     }
     Ok(())
 }
 
 fn a_cached_exception_has_the_right_payload() -> Result<()> {
-    for kinds in [2, 7, 9, 30] {
-        for tag in ["__c_longjmp", "__cpp_exception"] {
-            ensure!(throw_often(tag, kinds, 200, &Options::lind())? == 0, "with {kinds} payloads of {tag}");
+    // The last is enough for payloads with the same hash.
+    for (kinds, count) in [(2, 200), (30, 200), (17_000, 19_000)] {
+        for (tag, is_shared) in
+            [("__c_longjmp", false), ("__cpp_exception", true), ("__cpp_exception", false)]
+        {
+            ensure!(
+                throw_often(tag, is_shared, kinds, count, &Options::lind())? == 0,
+                "with {kinds} payloads of {tag}"
+            );
         }
     }
+    Ok(())
+}
+
+/// The host's own buffer holds 4 KiB.
+fn frames_go_to_the_room_that_a_system_call_names() -> Result<()> {
+    let run = |import: &str, room: &str| {
+        let fields = format!(
+            r#"{import} (func $run (export "run") (param i32) (result i32)
+                 (if (result i32) (local.get 0)
+                   (then (i32.add (call $run (i32.sub (local.get 0) (i32.const 1))) (local.get 0)))
+                   (else (call $syscall {room} (i32.const 21)))))"#
+        );
+        let mut process = Process::new(&oracle::ENGINE)?;
+        process.load(&passes::run(&module(&fields)?, &Options::lind())?)?;
+        process.run(2000)
+    };
+    let plain = r#"(import "lind" "make-syscall" (func $syscall (param i32) (result i32)))"#;
+    let with_room =
+        r#"(import "lind_cc" "make-syscall-with-room" (func $syscall (param i32 i32 i32) (result i32)))"#;
+    ensure!(run(plain, "").is_err(), "the buffer is too large to tell");
+    ensure!(run(with_room, "(i32.const 8192) (i32.const 60000)")? == 1000 * 2001 + 42);
+    ensure!(run(with_room, "(i32.const 8192) (i32.const 9000)").is_err(), "it wrote past the end");
     Ok(())
 }

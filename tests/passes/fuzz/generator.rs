@@ -34,6 +34,37 @@ const PRELUDE: &str = r#"
       (i64.add (i64.load (i32.const 0)) (i64.load (i32.const 8))) (i64.const 1000000007)))))
 "#;
 
+/// What clang 18 calls for `setjmp`. The table has no use, but `$free` traps at any other address.
+const SETJMP_RUNTIME: &str = r#"
+  (func $malloc (param i32) (result i32) (i32.const 1024))
+  (func $free (param i32) (if (i32.ne (local.get 0) (i32.const 1024)) (then unreachable)))
+  (func $__lind_cc_save_setjmp (param i32 i32 i32 i32) (result i32) (local.get 2))
+  (func $__lind_cc_setjmp_returned (param i32) (result i32) (local.get 0))
+"#;
+
+/// Stands before the locals of each function.
+const PADDING: &str = "(; padding ;)";
+
+/// What a program has that makes further passes work on it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flavour {
+    Plain,
+    /// Its one tag is that of C++.
+    Cpp,
+    /// Its one tag is that of `longjmp`, and it calls the runtime of `setjmp` in any place.
+    Setjmp,
+}
+
+impl Flavour {
+    pub fn of(seed: u64) -> Self {
+        match seed % 16 {
+            8..11 => Self::Cpp,
+            11..14 => Self::Setjmp,
+            _ => Self::Plain,
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Signature {
     params: Vec<Type>,
@@ -54,6 +85,7 @@ struct Label {
 
 struct Generator {
     rng: Rng,
+    flavour: Flavour,
     text: String,
     /// The first is the host's `mix`. Each has the table slot after its index.
     functions: Vec<Signature>,
@@ -80,6 +112,7 @@ pub fn program(seed: u64) -> String {
     let host = Signature { params: vec![I32, "i64"], results: vec![I32] };
     let mut generator = Generator {
         rng: Rng::with_seed(seed),
+        flavour: Flavour::of(seed),
         text: String::new(),
         functions: vec![host, Signature { params: vec![I32], results: vec![I32] }],
         first_slot: 0,
@@ -94,6 +127,11 @@ pub fn program(seed: u64) -> String {
     generator.text
 }
 
+/// The same program with unused locals before its own, so many that the passes merge those.
+pub fn with_many_locals(program: &str) -> String {
+    program.replace(PADDING, &format!("(local {})", "i32 ".repeat(31_000)))
+}
+
 impl Generator {
     fn module(&mut self) {
         for _ in 0..self.rng.usize(0..3) {
@@ -104,10 +142,17 @@ impl Generator {
         }
         emit!(self, r#"(module (import "host" "trace" (func $trace (param i32)))"#);
         emit!(self, r#"(import "host" "mix" (func $f0 {})){PRELUDE}"#, self.functions[0]);
-        for _ in 0..self.rng.usize(1..4) {
-            let payload = self.types(2);
-            emit!(self, "(tag (param {}))", payload.join(" "));
-            self.tags.push(payload);
+        let (name, payloads) = match self.flavour {
+            Flavour::Cpp => ("$__cpp_exception", vec![vec![I32]]),
+            Flavour::Setjmp => ("$__c_longjmp", vec![vec![I32]]),
+            _ => ("", (0..self.rng.usize(1..4)).map(|_| self.types(2)).collect()),
+        };
+        for payload in &payloads {
+            emit!(self, "(tag {name} (param {}))", payload.join(" "));
+        }
+        self.tags = payloads;
+        if self.flavour == Flavour::Setjmp {
+            emit!(self, "{SETJMP_RUNTIME}");
         }
         let names: Vec<String> = (0..self.functions.len()).map(|index| format!("$f{index}")).collect();
         let export = if self.rng.bool() { r#"(export "table")"# } else { "" };
@@ -125,7 +170,15 @@ impl Generator {
         let signature = self.functions[function].clone();
         let most_locals = if self.one_in(8) { 20 } else { 4 };
         let locals = [vec![I32], self.types(most_locals)].concat();
-        emit!(self, "(func $f{function} {signature} (local {}) call $burn", locals.join(" "));
+        emit!(self, "(func $f{function} {signature} {PADDING}");
+        let (params, declared) = (signature.params.len(), locals.iter().enumerate());
+        for (place, ty) in declared {
+            emit!(self, "(local $l{} {ty})", params + place);
+        }
+        if self.flavour == Flavour::Setjmp {
+            emit!(self, "(local $table i32) (local.set $table (call $malloc (i32.const 40)))");
+        }
+        emit!(self, "call $burn");
         self.function = function;
         self.locals = [signature.params, locals].concat();
         self.steps_left = self.rng.u32(10..70);
@@ -146,10 +199,13 @@ impl Generator {
         (0..self.rng.usize(..=most)).map(|_| self.pick(&TYPES)).collect()
     }
 
-    fn local_of(&mut self, ty: Type) -> Option<usize> {
+    fn local_of(&mut self, ty: Type) -> Option<String> {
         let candidates: Vec<usize> =
             (0..self.locals.len()).filter(|&local| self.locals[local] == ty).collect();
-        self.rng.choice(candidates)
+        let params = self.functions[self.function].params.len();
+        self.rng
+            .choice(candidates)
+            .map(|local| if local < params { local.to_string() } else { format!("$l{local}") })
     }
 
     /// The code of a function or an arm.
@@ -177,6 +233,7 @@ impl Generator {
 
     fn step(&mut self) {
         match self.rng.u32(..20) {
+            0 | 3 | 8 if self.flavour == Flavour::Setjmp => self.call_setjmp_runtime(),
             0..3 => {
                 let ty = self.pick(&TYPES);
                 self.push(ty);
@@ -203,6 +260,21 @@ impl Generator {
                 emit!(self, "end");
             }
             _ => self.construct(),
+        }
+    }
+
+    fn call_setjmp_runtime(&mut self) {
+        match self.rng.u32(..4) {
+            0 => emit!(
+                self,
+                "i32.const 0 i32.const 1 local.get $table i32.const 4 call $__lind_cc_save_setjmp local.set $table"
+            ),
+            1 => emit!(self, "local.get $table call $free"),
+            _ => {
+                self.take(&[I32]);
+                emit!(self, "call $__lind_cc_setjmp_returned");
+                self.stack.push(I32);
+            }
         }
     }
 
@@ -342,6 +414,9 @@ impl Generator {
             0..5 if !arms.is_empty() => emit!(self, "rethrow {}", self.pick(&arms)),
             0..3 | 5 if self.labels.len() > 2 || self.one_in(3) => self.throw(),
             3 | 6 if self.functions[callee].results == results => self.transfer("return_call", callee),
+            4 | 9 if self.flavour == Flavour::Setjmp && results.is_empty() => {
+                emit!(self, "local.get $table return_call $free")
+            }
             7 => {
                 self.take(&results);
                 emit!(self, "return");

@@ -11,6 +11,9 @@ use super::{Tally, Verdict, generator};
 use crate::oracle::{Counts, Outcome, Schedule, Subject, Value};
 use crate::{node, passes};
 
+/// What the passes may say of a program that no C compiler would write.
+const REFUSALS: [&str; 2] = ["its handler for longjmp has a form", "ABI cannot express"];
+
 pub fn check(node: &Path, seeds: Range<u64>, tally: &mut Tally, dir: &Path) -> Result<()> {
     let mut modules = Vec::new();
     for seed in seeds.clone() {
@@ -34,9 +37,26 @@ fn compare(seed: u64, input: &[u8], expected: &str, hoisted: &str) -> Result<Ver
         1 => Options { asyncify: false, ..passes::all() },
         2..5 => Options { signal_checks: false, ..passes::all() },
         5..8 => Options { casts: Casts::Trap, ..passes::all() },
-        _ => passes::all(),
+        8..15 => Options::lind(),
+        _ => Options { casts: Casts::Uniform, ..Options::lind() },
     };
-    let subject = Subject::new(&passes::run(input, &options)?)?;
+    let input = if seed % 32 == 14 {
+        &wat::parse_str(generator::with_many_locals(&generator::program(seed)))?
+    } else {
+        input
+    };
+    // Newer compilers write `try_table` themselves.
+    let input =
+        if seed.is_multiple_of(3) { passes::run(input, &passes::translation())? } else { input.to_vec() };
+    let output = match passes::run(&input, &options) {
+        Err(error)
+            if let Some(reason) = REFUSALS.into_iter().find(|reason| error.to_string().contains(reason)) =>
+        {
+            return Ok(Verdict::Skipped(reason));
+        }
+        output => output?,
+    };
+    let subject = Subject::new(&output)?;
     let mut counts = Counts::default();
     for schedule in [Schedule::NEVER, Schedule { fork_interval: 7, ..Schedule::EVERYWHERE }] {
         let actual;

@@ -4,6 +4,7 @@
 //! `LIND_CC_FUZZ_SEED` the first; with `--nocapture` a test prints its counts as it goes.
 
 mod csmith;
+mod frames;
 pub mod generator;
 mod legacy;
 mod loops;
@@ -33,6 +34,12 @@ pub fn trials() -> Vec<Trial> {
         support::trial("fuzz::loops", Some(()), |(), _| {
             campaign(3000, 3000, |seeds, tally| {
                 seeds.for_each(|seed| tally.record(seed, loops::check(seed)));
+                Ok(())
+            })
+        }),
+        support::trial("fuzz::stack_frames", Some(()), |(), _| {
+            campaign(500, 500, |seeds, tally| {
+                seeds.for_each(|seed| tally.record(seed, frames::check(seed)));
                 Ok(())
             })
         }),

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 use arbitrary::Unstructured;
-use wasmparser::{ExternalKind, Parser, Payload, ValType, Validator};
+use lind_cc::Options;
+use wasm_encoder::{CodeSection, EntityType, FunctionSection, ImportSection, RawSection};
+use wasmparser::{BinaryReader, CodeSectionReader, ExternalKind, Parser, Payload, ValType, Validator};
 
 use super::Verdict;
 use crate::oracle::{Counts, Machine, Outcome, Schedule, Subject, Value};
@@ -14,7 +16,7 @@ const FUEL: u32 = 100;
 pub fn check(seed: u64) -> Result<Verdict> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let input = generate(&mut rng)?;
-    let output = match passes::run(&input, &passes::all()) {
+    let output = match passes::run(&input, &Options { native_setjmp: true, ..passes::all() }) {
         Err(error) if is_about_references(&error) => {
             return Ok(Verdict::Skipped("a reference cannot be saved"));
         }
@@ -35,10 +37,15 @@ pub fn check(seed: u64) -> Result<Verdict> {
     let mut counts = Counts::default();
     for schedule in [Schedule::NEVER, interrupted] {
         let mut machine = subject.start(schedule)?;
-        let (outcomes, globals, memories) = observe(&mut machine, &calls)?;
-        ensure!(outcomes == expected.0, "under {schedule:?} it gave {outcomes:?}, not {:?}", expected.0);
-        ensure!(globals.starts_with(&expected.1), "under {schedule:?} the globals differ");
-        ensure!(memories.starts_with(&expected.2), "under {schedule:?} the memories differ");
+        let Observation { outcomes, trace, globals, memories } = observe(&mut machine, &calls)?;
+        ensure!(
+            outcomes == expected.outcomes,
+            "under {schedule:?} it gave {outcomes:?}, not {:?}",
+            expected.outcomes
+        );
+        ensure!(trace == expected.trace, "under {schedule:?} the calls of the host differ");
+        ensure!(globals.starts_with(&expected.globals), "under {schedule:?} the globals differ");
+        ensure!(memories.starts_with(&expected.memories), "under {schedule:?} the memories differ");
         counts = machine.counts();
     }
     Ok(Verdict::Agreed(counts))
@@ -67,7 +74,7 @@ fn generate(rng: &mut fastrand::Rng) -> Result<Vec<u8>> {
         min_types: 2,
         max_types: 5,
         min_funcs: 1,
-        max_funcs: 3,
+        max_funcs: [3, 3, 12][rng.usize(..3)],
         max_globals: 3,
         max_tags: 3,
         max_data_segments: 1,
@@ -85,10 +92,55 @@ fn generate(rng: &mut fastrand::Rng) -> Result<Vec<u8>> {
         let kinds = [Kind::Control, Kind::Variable, Kind::Parametric, Kind::Reference, Kind::Table];
         config.allowed_instructions = wasm_smith::InstructionKinds::new(&kinds);
     }
-    let entropy: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(4096).collect();
+    let entropy: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(8192).collect();
     let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&entropy))?;
     module.ensure_termination(FUEL)?;
-    Ok(module.to_bytes())
+    import_first_functions(&module.to_bytes(), rng.u32(..3))
+}
+
+/// Makes up to `most` functions the host's. Every index stays what it was.
+fn import_first_functions(module: &[u8], most: u32) -> Result<Vec<u8>> {
+    let types = Validator::new().validate_all(module)?;
+    let types = types.as_ref();
+    let host_can_return = |&function: &u32| {
+        types[types.core_function_at(function)]
+            .unwrap_func()
+            .results()
+            .iter()
+            .all(|ty| !ty.is_reference_type())
+    };
+    let count = (0..most.min(types.function_count().saturating_sub(1))).take_while(host_can_return).count();
+
+    let mut output = wasm_encoder::Module::new();
+    for payload in Parser::new(0).parse_all(module) {
+        let payload = payload?;
+        let Some((id, range)) = payload.as_section() else { continue };
+        match payload {
+            Payload::FunctionSection(types) => {
+                let (mut imports, mut functions) = (ImportSection::new(), FunctionSection::new());
+                for (index, ty) in types.into_iter().enumerate() {
+                    if index < count {
+                        imports.import("host", "function", EntityType::Function(ty?));
+                    } else {
+                        functions.function(ty?);
+                    }
+                }
+                output.section(&imports).section(&functions);
+            }
+            Payload::CodeSectionStart { .. } => {
+                let mut code = CodeSection::new();
+                for body in
+                    CodeSectionReader::new(BinaryReader::new(&module[range], 0))?.into_iter().skip(count)
+                {
+                    code.raw(body?.as_bytes());
+                }
+                output.section(&code);
+            }
+            Payload::ImportSection(_) => {}
+            _ => _ = output.section(&RawSection { id, data: &module[range] }),
+        }
+    }
+    Ok(output.finish())
 }
 
 type Call = (String, Vec<Value>);
@@ -105,10 +157,15 @@ fn inspect(module: &[u8], rng: &mut fastrand::Rng) -> Result<(Vec<Call>, bool)> 
         ValType::V128 => Value::V128(rng.u128(..)),
         ValType::Ref(_) => Value::Null,
     };
+    let imported = types.core_imports().into_iter().flatten().count() as u32;
     let mut calls = Vec::new();
     for payload in Parser::new(0).parse_all(module) {
         let Payload::ExportSection(exports) = payload? else { continue };
         for export in exports.into_iter().flatten().filter(|export| export.kind == ExternalKind::Func) {
+            // The host cannot suspend a call that it makes to itself.
+            if export.index < imported {
+                continue;
+            }
             let params = types[types.core_function_at(export.index)].unwrap_func().params();
             calls.push((export.name.to_owned(), params.iter().map(&mut argument).collect()));
         }
@@ -117,10 +174,20 @@ fn inspect(module: &[u8], rng: &mut fastrand::Rng) -> Result<(Vec<Call>, bool)> 
     Ok((calls, payloads.any(ValType::is_reference_type)))
 }
 
-/// The outcomes of the calls, and then the globals and the memories.
-type Observation = (Vec<Outcome>, Vec<Value>, Vec<Vec<u8>>);
+/// The outcomes of the calls, and the state after them.
+struct Observation {
+    outcomes: Vec<Outcome>,
+    trace: String,
+    globals: Vec<Value>,
+    memories: Vec<Vec<u8>>,
+}
 
 fn observe(machine: &mut Machine, calls: &[Call]) -> Result<Observation> {
     let outcomes = calls.iter().map(|(name, args)| machine.call(name, args)).collect::<Result<_>>()?;
-    Ok((outcomes, machine.globals(), machine.memories()))
+    Ok(Observation {
+        outcomes,
+        trace: machine.trace(),
+        globals: machine.globals(),
+        memories: machine.memories(),
+    })
 }

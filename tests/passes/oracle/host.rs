@@ -111,13 +111,16 @@ pub fn provide(store: &mut Store<Host>, import: &ImportType) -> Option<Extern> {
         ("wasi_snapshot_preview1", name) => Service::Wasi(name.to_owned()),
         _ => return None,
     };
-    let function = Func::new(store, import.ty().func()?.clone(), move |mut caller, params, results| {
+    let ty = import.ty().func()?.clone();
+    let function = Func::new(store, ty.clone(), move |mut caller, params, results| {
         let result =
             serve(&mut caller, &service, params).map_err(|error| match error.downcast::<wasi::Exit>() {
                 Ok(exit) => wasmtime::Error::new(exit),
                 Err(error) => wasmtime::Error::from_anyhow(error),
             })?;
-        results.fill(Val::I32(result));
+        for (slot, ty) in results.iter_mut().zip(ty.results()) {
+            *slot = Val::default_for_ty(&ty).filter(|_| !ty.is_i32()).unwrap_or(Val::I32(result));
+        }
         Ok(())
     });
     Some(function.into())
