@@ -40,17 +40,24 @@ pub fn trials() -> Result<Vec<Trial>> {
                 ));
             }
             trials.push(support::trial(name("programs", &case.name), needs, move |needs, dir| {
-                suspend_case(&needs.0, &needs.1.source, level, dir)
+                suspend_case(&needs.0, &needs.1, level, dir)
             }));
         }
     }
     Ok(trials)
 }
 
-fn suspend_case(tools: &Tools, source: &Path, level: &str, dir: &Path) -> Result<()> {
+fn suspend_case(tools: &Tools, case: &Case, level: &str, dir: &Path) -> Result<()> {
+    let (source, flags) = (&case.source, case.flags()?);
     let mode = if is_cxx(source) { "--driver-mode=g++" } else { "-w" };
     let source_name = source.to_string_lossy();
-    tools.cc(dir, [mode, level, &source_name, "-o", "out.wasm"].iter().chain(&INSTRUMENT))?;
+    tools.cc(
+        dir,
+        [mode, level, &source_name, "-o", "out.wasm"]
+            .into_iter()
+            .chain(INSTRUMENT)
+            .chain(flags.iter().map(String::as_str)),
+    )?;
     // At -O0, a function with many calls of setjmp has thousands of live locals.
     let schedule = Schedule { buffer_size: 64 << 10, ..SCHEDULE };
     let counts =

@@ -15,6 +15,9 @@ use support::{Tools, trial};
 impl Case {
     /// Builds `program` and its libraries with `compile`, which takes a source and further arguments.
     fn build(&self, compile: impl Fn(&Path, &[&str]) -> Result<()>) -> Result<()> {
+        let flags = self.flags()?;
+        let flags: Vec<&str> = flags.iter().map(String::as_str).collect();
+        let compile = |source: &Path, args: &[&str]| compile(source, &[args, &flags].concat());
         for (source, output) in [(&self.needed, "./needed.so"), (&self.plugin, "./plugin.so")] {
             source.iter().try_for_each(|source| compile(source, &["-shared", "-fPIC", "-o", output]))?;
         }
@@ -52,9 +55,9 @@ fn trials() -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for case in Case::all()? {
         trials.push(case.native());
-        // The lowering of setjmp is what differs between compilers, and with LTO.
-        let is_about_setjmp = case.name.starts_with("sjlj");
-        let levels: &[&str] = if is_about_setjmp { &["-O0", "-O2", "-Oz -flto"] } else { &["-O0", "-O2"] };
+        // The lowering of setjmp, and the repair of exceptions, differ between compilers and with LTO.
+        let is_about_lowering = case.name.starts_with("sjlj") || case.name.starts_with("repair");
+        let levels: &[&str] = if is_about_lowering { &["-O0", "-O2", "-Oz -flto"] } else { &["-O0", "-O2"] };
         if case.runs_on_wasi()? {
             for clang in [18, 19] {
                 trials.extend(levels.iter().map(|level| case.with("wasi", clang, Tools::wasi(clang), level)));
@@ -62,7 +65,7 @@ fn trials() -> Result<Vec<Trial>> {
             trials.push(case.with("wasi", 19, Tools::wasi(19), "-O2 -flto=thin"));
             trials.push(case.with("wasi", 22, Tools::wasi(22), "-O2 -mllvm -wasm-use-legacy-eh=false"));
         }
-        for &clang in if is_about_setjmp { &[18, 19, 22][..] } else { &[18] } {
+        for &clang in if is_about_lowering { &[18, 19, 22][..] } else { &[18] } {
             for level in levels {
                 trials.push(case.with("lind", clang, Tools::lind(clang), level));
                 if !case.has_libraries() {

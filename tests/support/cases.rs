@@ -1,7 +1,7 @@
 //! The programs in `tests/cases`. A file becomes one by being there with its `.out`.
 //!
 //! `NAME.needed.c` is a library that the program links with, and `NAME.plugin.c` one that it opens
-//! as `./plugin.so`; both may be `.cpp` too.
+//! as `./plugin.so`; both may be `.cpp` too. The first line may end in `Flags:` and flags for all three.
 
 use std::path::{Path, PathBuf};
 
@@ -49,6 +49,12 @@ impl Case {
             cases.push(Self { name, source, needed: part("needed."), plugin: part("plugin.") });
         }
         Ok(cases)
+    }
+
+    pub fn flags(&self) -> Result<Vec<String>> {
+        let text = std::fs::read_to_string(&self.source)?;
+        let flags = text.lines().next().and_then(|line| line.split_once("Flags:")).unwrap_or_default().1;
+        Ok(flags.trim_end_matches("*/").split_whitespace().map(String::from).collect())
     }
 
     pub fn has_libraries(&self) -> bool {

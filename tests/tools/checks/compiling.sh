@@ -171,3 +171,131 @@ test_without_the_cxx_runtime_only_throwing_fails() {
   done
   [ "$PROFILE" = wasi ] || fails 'only serves static.*build-cxx' "$BUILT/lind-cc" --driver-mode=g++ --lind-dynamic plain.cpp
 }
+
+# The repair of LLVM's exceptions takes a C++ source through clang twice.
+NESTED=$REPOSITORY/tests/cases/repair_nested_try_local.cpp
+
+test_every_way_to_code_is_repaired() { # wasi
+  cp "$NESTED" nested.cpp
+  lind-c++ -O2 --lind-ignore-hazard=phis nested.cpp
+  if prints 11 lind-run a.out; then complain "LLVM no longer gets this wrong"; fi
+
+  silent lind-c++ -O2 -Werror -S nested.cpp
+  silent lind-c++ -O2 -Werror -c -xc++ - -o stdin.o <nested.cpp
+  lind-c++ -O2 -Werror -c nested.cpp -o - >stdout.o
+  silent lind-c++ -O2 -Werror -c nested.cpp -o /dev/null
+  silent lind-c++ -O2 -Werror -c nested.cpp -save-temps -o saved.o
+  silent lind-c++ -O2 -Werror -c nested.cpp -std=c++20 -fwasm-exceptions -mllvm -wasm-enable-sjlj -o own_flags.o
+  silent lind-c++ -O2 -S -emit-llvm nested.cpp
+  silent lind-c++ -O2 -c -emit-llvm nested.cpp
+  silent lind-cc -O2 -c nested.bc -o from_bitcode.o
+  grep -q end_try nested.s
+  for input in ./*.o nested.ll nested.bc; do
+    silent lind-c++ -O2 "$input"
+    prints 11 lind-run a.out
+  done
+}
+
+test_a_cycle_through_a_pad_is_repaired() { # wasi
+  # Bitcode from another compiler has WebAssembly's own pads in its coroutines.
+  local case=$REPOSITORY/tests/cases/repair_coroutines
+  lind-c++ -O2 -std=c++20 --lind-ignore-hazard=coroutines -S -emit-llvm "$case.cpp" -o split.ll
+  lind-c++ -O2 --lind-ignore-hazard=phis split.ll
+  prints "$(cat "$case.out")" lind-run a.out
+  if lind-c++ -O2 --lind-ignore-hazard={phis,cycles} split.ll && prints "$(cat "$case.out")" lind-run a.out; then
+    complain "LLVM no longer gets this wrong"
+  fi
+}
+
+test_two_stages_leave_the_files_and_messages_of_one() { # wasi
+  mkdir out
+  echo 'int f(int x) { int unused; if (x) throw x; return 0; }' >warns.cpp
+  lind-c++ -Wall -Wno-such-warning -MMD -ftime-trace -MJ entry.json -c warns.cpp -o out/object.o 2>said
+  prints 2 grep -c 'warning:' said
+  prints 'object.d object.json object.o' xargs < <(ls out)
+  grep -q '^out/object.o: warns.cpp' out/object.d
+  grep -q '"file": "warns.cpp"' entry.json
+  lind-c++ -g -c warns.cpp -o first.o
+  lind-c++ -g -c warns.cpp -o second.o
+  cmp first.o second.o
+
+  # Only the code generator objects to this.
+  echo 'void f() { asm("no_such_instruction"); }' >late.cpp
+  fails no_such_instruction lind-c++ -c late.cpp
+  test ! -e late.o
+  fails missing.cpp lind-c++ -c missing.cpp -o first.o
+  test ! -e first.o
+}
+
+test_c_takes_one_stage_unless_it_has_exceptions() { # wasi
+  hello
+  prints 1 wc -l < <(lind-cc -### -O2 -c hello.c 2>&1)
+  prints 2 wc -l < <(lind-cc -### -O2 -fexceptions -c hello.c 2>&1)
+  prints 1 wc -l < <(lind-c++ -### -O2 -fno-exceptions -c "$NESTED" 2>&1)
+}
+
+test_a_compiler_cache_serves_the_first_stage() { # wasi ccache
+  export CCACHE_DIR=$PWD/cache LIND_CC_LAUNCHER=ccache
+  for standard in 17 17 20 20; do
+    silent lind-c++ -O2 -std=c++$standard -c "$NESTED" -o nested.o
+    lind-c++ nested.o
+    prints 11 lind-run a.out
+  done
+  says $'direct_cache_hit\t2' ccache --print-stats
+}
+
+test_lto_is_repaired_wherever_the_bitcode_lies() {
+  mkdir inputs
+  echo 'extern "C" int never_defined(); int unused() { return never_defined(); }' >unused.cpp
+  program native.c '__attribute__((constructor)) static void announce(void) { puts("whole"); }'
+  for lto in -flto -flto=thin; do
+    (
+      cd inputs || exit
+      rm -f ./*
+      lind-c++ -O2 $lto -c "$NESTED" -o nested.o
+      lind-c++ -O2 $lto -c ../unused.cpp
+      lind-cc -c ../native.c
+      "$TRIPLE-ar" rc lazy.a unused.o nested.o native.o
+      "$TRIPLE-ar" rcT thin.a unused.o nested.o
+      "$TRIPLE-ar" rc whole.a nested.o native.o
+    )
+    for input in nested.o lazy.a thin.a; do
+      silent lind-c++ -O2 -static inputs/$input -Wl,--thinlto-cache-dir=cache
+      prints 11 lind-run a.out
+    done
+    silent lind-c++ -O2 -Wl,--whole-archive inputs/whole.a -Wl,--no-whole-archive
+    prints $'whole\n11' lind-run a.out
+    fails 'duplicate symbol.*inputs/nested.o' lind-c++ inputs/nested.o inputs/nested.o
+    prints 'lazy.a native.o nested.o thin.a unused.o whole.a' xargs < <(ls inputs)
+  done
+}
+
+test_only_coroutines_get_tail_calls() { # wasi
+  echo 'int next(int); int f(int x) { return next(x); }' >plain.cpp
+  cat "$REPOSITORY/tests/cases/repair_coroutines.cpp" plain.cpp >both.cpp
+  lind-c++ -O2 -std=c++20 -S plain.cpp both.cpp
+  lacks 'return_call|tail-call' plain.s
+  lacks 'return_call.*next' both.s
+  grep -q return_call_indirect both.s
+  says 'return_call.*next' lind-c++ -O2 -std=c++20 -mtail-call -S plain.cpp -o -
+}
+
+test_c_with_exceptions_needs_no_cxx() {
+  program cleans.c 'static void say(const char **text) { puts(*text); }
+    static void nothing(void) {}
+    void (*volatile action)(void) = nothing;
+    int main(void) { const char *text __attribute__((cleanup(say))) = "clean"; action(); }'
+  for mode in "${MODES[@]}"; do
+    silent lind-cc "$mode" -O2 -fexceptions cleans.c
+    prints clean lind-run a.out
+    lacks 'libc\+\+' a.out
+  done
+}
+
+test_the_return_address_is_null() {
+  printf '#include <stdio.h>\nint main(void) { printf("%%d", !__builtin_return_address(0)); }\n' >caller.c
+  silent lind-cc -Wall -Wextra -Werror -pedantic caller.c
+  prints 1 lind-run a.out
+  silent lind-c++ -xc++ -std=c++98 -Wall -Wextra -Wold-style-cast -Werror -pedantic caller.c
+  prints 1 lind-run a.out
+}
