@@ -68,7 +68,8 @@ pub fn link(
     // The modules come first: they hold only the definitions that won, and these must win again.
     let mut generator = Command { program: linker.program.clone(), args: Vec::new() };
     let others = arguments.iter().filter(|argument| !argument.is_bitcode).map(|argument| &argument.word);
-    generator.arg(code_generation_level(linker)).args(&modules).args(others).arg("--lto-O0").capture()
+    generator.arg(code_generation_level(linker)).args(repair::back_end_options(ignored_hazards));
+    generator.args(&modules).args(others).arg("--lto-O0").capture()
 }
 
 /// The level that wasm-ld derives from `--lto-O`.

@@ -117,6 +117,9 @@ impl Staged {
 
     fn second_stage(&self, ir_file: &Path) -> Command {
         let mut command = self.generator.clone();
+        if self.rewrites.repairs {
+            command.args(repair::back_end_options(&self.rewrites.ignored_hazards));
+        }
         command.args(WARNINGS_ABOUT_FLAGS).args(KEEP_IR).arg(ir_file).arg("-o").arg(&self.output);
         command
     }

@@ -24,11 +24,15 @@ pub enum Hazard {
     /// WebAssembly's own kind of pad in a coroutine. Splitting the coroutine then gives invalid IR, in
     /// the middle of optimisation. No later repair is sound, so the driver asks for landing pads.
     Coroutines,
+    /// A phi after an `invoke`. Its copy lands between the call and the end of the block, and
+    /// RegStackify moves the copied value's definition there too, although the handler reads it.
+    /// The back end itself makes this shape, so [options](super::back_end_options) prevent it.
+    Copies,
 }
 
 impl Hazard {
-    /// Those that show in optimised IR.
-    pub const ALL: [Self; 4] = [Self::LandingPads, Self::Phis, Self::Setjmp, Self::Cycles];
+    /// Those that flattening repairs.
+    pub const IN_IR: [Self; 4] = [Self::LandingPads, Self::Phis, Self::Setjmp, Self::Cycles];
 
     pub fn is_in(self, function: &Function) -> bool {
         let mut pads = function.blocks.iter().filter_map(|block| Some((block, block.pad()?))).peekable();
@@ -38,7 +42,7 @@ impl Hazard {
             Self::Cycles => has_pads && !has_only_plain_loops(function),
             Self::Setjmp => has_pads && function.calls_setjmp(),
             Self::LandingPads => LANDING_PAD_PERSONALITIES.iter().any(|name| function.header.contains(name)),
-            Self::Coroutines => false,
+            Self::Coroutines | Self::Copies => false,
         }
     }
 }

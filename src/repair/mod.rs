@@ -31,6 +31,15 @@ pub fn may_have_handlers(bitcode: &[u8]) -> bool {
     })
 }
 
+/// The options for generating code that has handlers, as clang and wasm-ld both take them. They put
+/// the copies for a phi in a block of their own; see [`Hazard::Copies`].
+pub fn back_end_options(ignored: &[Hazard]) -> &'static [&'static str] {
+    if ignored.contains(&Hazard::Copies) {
+        return &[];
+    }
+    &["-mllvm", "-phi-elim-split-all-critical-edges", "-mllvm", "-no-phi-elim-live-out-early-exit"]
+}
+
 /// Returns the repaired module, or `None` if it needs no repair. Only tests have `ignored` hazards.
 pub fn repair(module: &str, ignored: &[Hazard]) -> Result<Option<String>> {
     let mut repaired = String::new();
@@ -45,7 +54,7 @@ pub fn repair(module: &str, ignored: &[Hazard]) -> Result<Option<String>> {
         let in_function = || format!("cannot repair the exception handling of `{symbol}`");
         let length = from_header.find("\n}").context("it has no end").with_context(in_function)?;
         let function = Function::parse(&from_header[..length]).with_context(in_function)?;
-        if Hazard::ALL.iter().any(|hazard| !ignored.contains(hazard) && hazard.is_in(&function)) {
+        if Hazard::IN_IR.iter().any(|hazard| !ignored.contains(hazard) && hazard.is_in(&function)) {
             repaired.push_str(&module[copied_up_to..=start]);
             repaired.push_str(&flatten::flatten(&function).with_context(in_function)?);
             copied_up_to = start + 1 + length;

@@ -21,7 +21,7 @@ fn invoke(next: &str) -> String {
 fn hazards(body: &str) -> Vec<Hazard> {
     let text = format!("{HEADER}\n{body}");
     let function = Function::parse(&text).unwrap();
-    Hazard::ALL.into_iter().filter(|hazard| hazard.is_in(&function)).collect()
+    Hazard::IN_IR.into_iter().filter(|hazard| hazard.is_in(&function)).collect()
 }
 
 #[test]

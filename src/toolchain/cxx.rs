@@ -8,7 +8,7 @@ pub const SONAME: &str = "libc++.so";
 
 /// Goes up when a runtime built earlier no longer fits what the driver links it with, or may
 /// hold a miscompile that is repaired now.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 pub struct Runtime {
     pub dir: PathBuf,

@@ -69,6 +69,13 @@ struct Scope {
     jump_buffers: Vec<String>,
 }
 
+impl Scope {
+    fn handler(&self) -> Self {
+        // A jump out of a handler would leave its exception caught for ever.
+        Self { in_handler: true, jump_buffers: Vec::new(), ..self.clone() }
+    }
+}
+
 struct Generator {
     random: Rng,
     language: Language,
@@ -176,7 +183,7 @@ impl Generator {
         let is_cxx = self.language.is_cxx();
         let is_coroutine = self.kind == Kind::Coroutine;
         let can_await = is_coroutine && !scope.in_handler;
-        let rules: [(bool, usize, Rule); 20] = [
+        let rules: [(bool, usize, Rule); 21] = [
             (true, 10, Self::step),
             (true, 2, Self::assignment),
             (true, 1, Self::variadic_call),
@@ -194,6 +201,7 @@ impl Generator {
             (nests, if is_coroutine { 8 } else { 4 }, Self::repetition),
             (nests, 3, Self::cleanup),
             (nests && is_cxx, 12, Self::try_catch),
+            (nests && is_cxx, 1, Self::value_for_both_paths),
             (nests && !is_coroutine, 1, Self::stack_array),
             (nests && self.kind == Kind::WithSetjmp, 8, Self::setjmp),
             (true, 1, Self::vector_loop),
@@ -331,8 +339,7 @@ impl Generator {
             ("Other error", "error.value"),
             ("...", "1"),
         ];
-        // A jump out of a handler would leave its exception caught for ever.
-        let handler = Scope { in_handler: true, jump_buffers: Vec::new(), ..scope.clone() };
+        let handler = scope.handler();
         let mut text = format!("try {}", self.block(scope));
         let certain = self.pick(&[0, 2, 4, 4]);
         for (index, (clause, value)) in CLAUSES.into_iter().enumerate() {
@@ -342,6 +349,17 @@ impl Generator {
             }
         }
         text
+    }
+
+    /// A value that is computed just before a call, and is needed whether or not that throws.
+    fn value_for_both_paths(&mut self, scope: &Scope) -> String {
+        let (name, local) = (self.name("early"), self.local());
+        format!(
+            "{{ const unsigned {name} = {} * 5 + k; try {{ step({}); {local} = {name}; }} catch (...) {{ note({name});\n{}}} note({name}); }}",
+            self.value(),
+            self.value(),
+            self.statements(&scope.handler())
+        )
     }
 
     /// A VLA or an `alloca`, which must keep its contents while other things happen.

@@ -134,6 +134,7 @@ fn trials() -> Vec<Trial> {
     }
     for (hazard, language) in [
         ("phis", Language::Cxx17),
+        ("copies", Language::Cxx17),
         ("setjmp", Language::Cxx17),
         ("coroutines", Language::Cxx20),
         ("landing-pads", Language::CWithExceptions),
