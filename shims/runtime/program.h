@@ -13,6 +13,7 @@ struct lind_cc_program {
     void (*call_handler)(void (*handler)(int), int number);
     void (*call_action)(any_action *action, int number, void *info, void *context);
     void *(*call_routine)(void *(*routine)(void *), void *argument);
+    void (*call_procedure)(void (*procedure)(void));
     /* From a C++ executable: runs the calling thread's destructors, and calls pthread_exit again. */
     void (*unwind_thread)(void);
 };

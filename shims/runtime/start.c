@@ -29,6 +29,7 @@ __attribute__((weak)) int __lind_cc_guard(int (*program)(int, char **), int coun
 static void call_handler(void (*handler)(int), int number) { handler(number); }
 static void call_action(any_action *action, int number, void *info, void *context) { action(number, info, context); }
 static void *call_routine(void *(*routine)(void *), void *argument) { return routine(argument); }
+static void call_procedure(void (*procedure)(void)) { procedure(); }
 
 int __lind_main(void) {
     if (!&__lind_cc_program) {
@@ -39,6 +40,7 @@ int __lind_main(void) {
     __lind_cc_program.call_handler = call_handler;
     __lind_cc_program.call_action = call_action;
     __lind_cc_program.call_routine = call_routine;
+    __lind_cc_program.call_procedure = call_procedure;
     return __lind_cc_guard(run_program, __lind_cc_program.argument_count, __lind_cc_program.arguments);
 }
 #else

@@ -135,6 +135,42 @@ static void raw_futex(void) {
     FAILS_WITH(ENOSYS, syscall(99999));
 }
 
+static pthread_barrier_t gate;
+static _Atomic int handled, leaders;
+
+static void note_signal(int number) { handled = number; }
+
+static void *pass_gate(void *unused) {
+    for (int round = 0; round < 500; round++) leaders += pthread_barrier_wait(&gate) == PTHREAD_BARRIER_SERIAL_THREAD;
+    return NULL;
+}
+
+static void handlers_run_at_a_barrier(void) {
+    signal(SIGUSR1, note_signal);
+    pthread_barrier_init(&gate, NULL, 3);
+    pthread_t first = start_thread(pass_gate, NULL), second = start_thread(pass_gate, NULL);
+    sleep_ms(20);
+    pthread_kill(first, SIGUSR1);
+    while (!handled) sleep_ms(1);
+    pass_gate(NULL);
+    CHECK(pthread_barrier_destroy(&gate) == 0);
+    result_of(first);
+    result_of(second);
+    CHECK(leaders == 500);
+}
+
+static void *count_once(void) {
+    leaders++;
+    return NULL;
+}
+
+static void once_takes_a_routine_with_a_result(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    leaders = 0;
+    for (int round = 0; round < 2; round++) pthread_once(&once, (void (*)(void))count_once);
+    CHECK(leaders == 1);
+}
+
 int main(void) {
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     RUN(mutexes);
@@ -143,4 +179,6 @@ int main(void) {
     RUN(robust_mutex_reports_a_dead_owner);
     RUN(named_semaphore_and_memory);
     RUN(raw_futex);
+    RUN(handlers_run_at_a_barrier);
+    RUN(once_takes_a_routine_with_a_result);
 }

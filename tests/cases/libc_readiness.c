@@ -1,6 +1,7 @@
 /* poll, select, epoll and local sockets. */
 #include "check.h"
 
+#include <net/if.h>
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <poll.h>
@@ -69,9 +70,19 @@ static void loopback_peers_have_addresses(void) {
     CHECK(accept4(listener, (void *)&peer, &size, SOCK_CLOEXEC) >= 0 && size == sizeof peer && peer.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
 }
 
+static void interfaces_have_names(void) {
+    char name[IF_NAMESIZE];
+    int next_descriptor = dup(0);
+    close(next_descriptor);
+    CHECK(if_indextoname(if_nametoindex("lo"), name) && strcmp(name, "lo") == 0);
+    CHECK(if_nametoindex("absent") == 0 && errno == ENODEV);
+    CHECK(dup(0) == next_descriptor);
+}
+
 int main(void) {
     RUN(polling);
     RUN(epoll_keeps_data);
     RUN(local_names_are_relative_to_our_directory);
     RUN(loopback_peers_have_addresses);
+    RUN(interfaces_have_names);
 }

@@ -230,6 +230,20 @@ static void deaths(void) {
     CHECK(died_of(in_child(write_without_reader)) == SIGPIPE);
 }
 
+static void own_group_exists(void) { CHECK(killpg(getpgrp(), 0) == 0); }
+
+static void blocked_timer_counts_overruns(void) {
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG}, &timer) == 0);
+    change_mask(SIG_BLOCK, SIGURG);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL);
+    sleep_ms(50);
+    sigset_t set = set_of(SIGURG);
+    siginfo_t info;
+    CHECK(sigwaitinfo(&set, &info) == SIGURG && info.si_overrun >= 40 && timer_getoverrun(timer) == info.si_overrun);
+    timer_delete(timer);
+}
+
 int main(void) {
     RUN(siginfo_and_reset);
     RUN(masks_and_queues);
@@ -243,4 +257,6 @@ int main(void) {
     RUN(deaths);
     RUN(threads_have_their_own_masks);
     RUN(posix_timers);
+    RUN(own_group_exists);
+    RUN(blocked_timer_counts_overruns);
 }

@@ -24,6 +24,11 @@ static double random_number(void) {
 
 static int is_same(long double a, long double b) { return a == b || (isnan(a) && isnan(b)); }
 
+/* wasi-libc rounds a subnormal result twice. */
+static float expected_fmaf(float x, float y, float z) {
+    return isnormal(fmaf(x, y, z)) ? fmaf(x, y, z) : (long double)x * y + z;
+}
+
 static int carries_agree(void) {
     uint32_t factor = random_bits() | -(random_bits() % 2);
     uint64_t digits = random_bits() | -(random_bits() % 2), sum = random_bits() | -(random_bits() % 2);
@@ -40,7 +45,7 @@ int main(void) {
         double x = random_number(), y = random_number(), z = round % 2 ? random_number() : -x * y;
         /* A product of doubles is exact as a long double. */
         agreed += is_same(our_fma(x, y, z), fma(x, y, z)) && is_same(our_fmal(x, y, z), (long double)x * y + z) &&
-                  is_same(our_fmaf(x, y, z), fmaf(x, y, z)) && carries_agree();
+                  is_same(our_fmaf(x, y, z), expected_fmaf(x, y, z)) && carries_agree();
     }
     printf("%d agree", agreed);
 }

@@ -24,3 +24,8 @@ static inline void call_cleanup(void (*routine)(void *), void *argument) {
 static inline void *call_thread_routine(void *(*routine)(void *), void *argument) {
     return __lind_cc_program.call_routine ? __lind_cc_program.call_routine(routine, argument) : routine(argument);
 }
+
+static inline void call_procedure(void (*procedure)(void)) {
+    if (__lind_cc_program.call_procedure) return __lind_cc_program.call_procedure(procedure);
+    procedure();
+}

@@ -26,6 +26,8 @@ struct signal {
     pid_t sender;
     /* A sigval, or a child's status. */
     int value;
+    /* Of a timer, once the signal is taken. */
+    int overruns;
 };
 
 struct signal_action {

@@ -4,9 +4,15 @@
 
 static void give_up_joining(void *thread) { ((struct thread *)thread)->is_being_joined = false; }
 
+/* The answer for a detached thread must not depend on whether it has ended yet. */
+static int check_joinable(const struct thread *thread) {
+    if (thread->is_detached) return EINVAL;
+    return thread->state == THREAD_UNUSED ? ESRCH : 0;
+}
+
 static int claim_thread(struct thread *thread) {
     acquire(&process_lock);
-    int error = thread->state == THREAD_UNUSED ? ESRCH : thread->is_detached || thread->is_being_joined ? EINVAL : 0;
+    int error = check_joinable(thread) ?: thread->is_being_joined ? EINVAL : 0;
     if (!error) thread->is_being_joined = true;
     release(&process_lock);
     return error;
@@ -50,7 +56,7 @@ int thrd_join(thrd_t thread, int *result) {
 int pthread_detach(pthread_t handle) {
     struct thread *thread = (struct thread *)handle;
     acquire(&process_lock);
-    int error = thread->state == THREAD_UNUSED ? ESRCH : thread->is_detached ? EINVAL : 0;
+    int error = check_joinable(thread);
     if (!error && !thread->is_being_joined) {
         thread->is_detached = true;
         if (thread->state == THREAD_ENDED) free_thread_record(thread);

@@ -1,3 +1,4 @@
+#include "program.h"
 #include "thread.h"
 
 /* While the routine runs, the word holds the id of the process, so that a child of fork starts over. */
@@ -19,7 +20,7 @@ int pthread_once(pthread_once_t *control, void (*routine)(void)) {
         } else if (atomic_compare_exchange_strong(once, &state, own_pid())) {
             struct _pthread_cleanup_buffer cleanup;
             _pthread_cleanup_push(&cleanup, start_over, once);
-            routine();
+            call_procedure(routine);
             _pthread_cleanup_pop(&cleanup, false);
             finish(once, DONE);
         }

@@ -20,21 +20,32 @@ int signal_thread(struct thread *thread, int number, int code, int value) {
     return signal_self(thread, (struct signal){number, code, own_pid(), value});
 }
 
+enum { EVERY_GROUP = -1 };
+
+static int signal_group(pid_t group, struct signal signal) {
+    if (signal.number != 0 && !is_signal(signal.number)) return -EINVAL;
+    int outcome = -ESRCH;
+    for (pid_t pid = FIRST_PID; pid <= last_pid(); pid++) {
+        const struct process *process = process_entry(pid);
+        bool is_chosen = group == EVERY_GROUP ? pid != FIRST_PID : process->group == group;
+        if (is_chosen && pid != own_pid() && is_in_use(process) && mail_signal(pid, signal) == 0) outcome = 0;
+    }
+    /* Last, since it may be our end. */
+    return own_entry()->group == group ? signal_self(NULL, signal) : outcome;
+}
+
 int signal_processes(pid_t selector, struct signal signal) {
     if (signal.number != 0 && !is_signal(signal.number)) return -EINVAL;
     if (selector == own_pid()) return signal_self(NULL, signal);
     if (selector > 0) return mail_signal(selector, signal);
+    if (selector == -1) return signal_group(EVERY_GROUP, signal);
+    return signal_group(selector == 0 ? own_entry()->group : -(unsigned)selector, signal);
+}
 
-    bool is_for_all = selector == -1;
-    pid_t group = selector == 0 ? own_entry()->group : -(unsigned)selector;
-    int outcome = -ESRCH;
-    for (pid_t pid = FIRST_PID; pid <= last_pid(); pid++) {
-        const struct process *process = process_entry(pid);
-        bool is_chosen = is_for_all ? pid != FIRST_PID : process->group == group;
-        if (is_chosen && pid != own_pid() && is_in_use(process) && mail_signal(pid, signal) == 0) outcome = 0;
-    }
-    /* Last, since it may be our end. */
-    return !is_for_all && own_entry()->group == group ? signal_self(NULL, signal) : outcome;
+/* Not through kill, which cannot name the first process's group. */
+int killpg(pid_t group, int number) {
+    if (group < 0) return with_errno(-EINVAL);
+    return with_errno(signal_group(group ?: own_entry()->group, (struct signal){number, SI_USER, own_pid()}));
 }
 
 int kill(pid_t pid, int number) { return with_errno(signal_processes(pid, (struct signal){number, SI_USER, own_pid()})); }

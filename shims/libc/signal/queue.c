@@ -138,6 +138,7 @@ bool take_signal(struct thread *thread, signal_set wanted, struct signal *taken)
     while (!is_for(index, thread) || queue[index].signal.number != lowest) index++;
     *taken = queue[index].signal;
     remove_entry(index);
+    if (taken->code == SI_TIMER) taken->overruns = settle_overruns(taken->sender);
     return true;
 }
 
@@ -145,7 +146,7 @@ void describe_signal(struct signal signal, siginfo_t *info) {
     *info = (siginfo_t){.si_signo = signal.number, .si_code = signal.code};
     if (signal.code == SI_TIMER) {
         info->si_timerid = signal.sender;
-        info->si_overrun = settle_overruns(signal.sender);
+        info->si_overrun = signal.overruns;
     } else {
         info->si_pid = signal.sender;
         info->si_uid = host(HOST_GETUID);

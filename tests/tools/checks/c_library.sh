@@ -73,7 +73,8 @@ test_no_public_function_has_the_call_that_does_nothing() { # lind llvm-dwarfdump
   (cd objects && xargs "$TRIPLE-ar" x "$archive" <../members && llvm-dwarfdump-19 --show-sources ./*.o) | grep '\.c$' | sort -u >sources
   test "$(wc -l <sources)" -gt 1000
   xargs perl -0777 -ne 's{/\*.*?\*/|//[^\n]*}{}gs; print "$ARGV\n" if /\b(?:'"$macros"')\s*\(/' <sources >found
-  silent cat found
+  # It stays for getifaddrs. Its one such call is in __netlink_close, which is replaced.
+  silent sed '/ifaddrs\.c$/d' found
 }
 
 # A private copy of lindfs, mounted over the tree's for this command alone.
