@@ -49,6 +49,11 @@ static void local_names_are_relative_to_our_directory(void) {
     CHECK(server >= 0 && size == sizeof peer.sun_family);
     size = sizeof peer;
     CHECK(getsockname(listener, (void *)&peer, &size) == 0 && access(peer.sun_path, F_OK) == 0 && strstr(peer.sun_path, "socket"));
+    struct sockaddr_un same;
+    size = sizeof same;
+    CHECK(getpeername(client, (void *)&same, &size) == 0 && strcmp(same.sun_path, peer.sun_path) == 0);
+    size = sizeof same;
+    CHECK(getsockname(server, (void *)&same, &size) == 0 && strcmp(same.sun_path, peer.sun_path) == 0);
 
     char text[8] = "";
     CHECK(sendmsg(client, &(struct msghdr){NULL, 0, (struct iovec[]){{"ab", 2}, {"c", 1}}, 2}, 0) == 3);
@@ -70,6 +75,14 @@ static void loopback_peers_have_addresses(void) {
     CHECK(accept4(listener, (void *)&peer, &size, SOCK_CLOEXEC) >= 0 && size == sizeof peer && peer.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
 }
 
+static void datagrams_name_their_sender(void) {
+    struct sockaddr_un own = {AF_UNIX, "a-name-longer-than-sixteen-bytes"}, sender;
+    socklen_t size = sizeof sender;
+    int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+    CHECK(bind(fd, (void *)&own, sizeof own) == 0 && sendto(fd, "x", 1, 0, (void *)&own, sizeof own) == 1);
+    CHECK(recvfrom(fd, &(char){0}, 1, 0, (void *)&sender, &size) == 1 && strstr(sender.sun_path, own.sun_path));
+}
+
 static void interfaces_have_names(void) {
     char name[IF_NAMESIZE];
     int next_descriptor = dup(0);
@@ -84,5 +97,6 @@ int main(void) {
     RUN(epoll_keeps_data);
     RUN(local_names_are_relative_to_our_directory);
     RUN(loopback_peers_have_addresses);
+    RUN(datagrams_name_their_sender);
     RUN(interfaces_have_names);
 }

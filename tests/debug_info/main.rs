@@ -56,10 +56,11 @@ fn main() -> ExitCode {
         check(&build::library(&tools, dir)?, &verifier, 1)
     }));
     // For modules too large to build here: a folder with `linked.wasm` and `finished.wasm`.
-    let pair = std::env::var_os("LIND_CC_DEBUG_PAIR").map(PathBuf::from);
-    trials.push(trial("keeps::given_pair", pair.zip(with_verifier()), |(pair, (_, verifier)), _| {
-        check(&Program::at(&pair), &verifier, 1)
-    }));
+    if let Some(pair) = std::env::var_os("LIND_CC_DEBUG_PAIR").map(PathBuf::from) {
+        trials.push(trial("keeps::given_pair", with_verifier(), move |(_, verifier), _| {
+            check(&Program::at(&pair), &verifier, 1)
+        }));
+    }
     for (name, flags) in [("static", &["-static", "-gdwarf-5", "-O2"][..]), ("dynamic", &["-g", "-O1"])] {
         let tools = Tools::lind(18).or_else(|| Tools::lind(19));
         trials.push(trial(format!("lind_backtrace::{name}"), tools, move |tools, dir| {

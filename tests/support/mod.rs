@@ -118,7 +118,8 @@ pub fn fail(command: &mut Command) -> Result<String> {
     Ok(message)
 }
 
-/// A test that gets what it `needs` and a scratch folder. Without what it needs it is ignored.
+/// A test that gets what it `needs` and a scratch folder. Without what it needs it is ignored,
+/// unless a Lind tree is named: that asks for every test, so it fails.
 pub fn trial<T: Send + 'static>(
     name: impl Into<String>,
     needs: Option<T>,
@@ -130,7 +131,7 @@ pub fn trial<T: Send + 'static>(
         test(needs.context("something that this test needs is not installed")?, dir.path())
     };
     Trial::test(name, move || run().map_err(|error| format!("{error:#}").into()))
-        .with_ignored_flag(is_missing)
+        .with_ignored_flag(is_missing && lind_root().is_none())
 }
 
 pub fn run_trials(trials: Vec<Trial>) -> std::process::ExitCode {

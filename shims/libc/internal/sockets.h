@@ -10,4 +10,8 @@ int address_to_host(const struct sockaddr *address, socklen_t size, struct socka
 socklen_t address_size(const struct sockaddr_storage *address);
 /* Either of the last two may be null. */
 void address_from_host(const struct sockaddr_storage *found, struct sockaddr *address, socklen_t *size);
+
+/* socket/names.c */
+void remember_binding(int fd, const struct sockaddr_storage *address);
+int find_peer(int fd, struct sockaddr_storage *peer);
 END_PRIVATE

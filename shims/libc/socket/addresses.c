@@ -34,19 +34,3 @@ void address_from_host(const struct sockaddr_storage *found, struct sockaddr *ad
     memcpy(address, found, MINIMUM(*size, address_size(found)));
     *size = address_size(found);
 }
-
-static int get_name(enum host_call call, int fd, struct sockaddr *address, socklen_t *size) {
-    struct sockaddr_storage found = {0};
-    socklen_t room = sizeof found;
-    int error = size ? host(call, fd, host_address(&found), host_address(&room)) : -EFAULT;
-    if (!error) address_from_host(&found, address, size);
-    return error;
-}
-
-int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size) {
-    return with_errno(get_name(HOST_GETSOCKNAME, fd, address.__sockaddr__, size));
-}
-
-int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size) {
-    return with_errno(get_name(HOST_GETPEERNAME, fd, address.__sockaddr__, size));
-}

@@ -21,6 +21,7 @@ int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
     if (!error && wanted.ss_family == AF_UNIX && *path && inherited.has_umask) {
         host(HOST_CHMOD, host_address(path), apply_umask(ACCESSPERMS));
     }
+    if (!error) remember_binding(fd, &wanted);
     return with_errno(error);
 }
 
@@ -33,19 +34,16 @@ int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
 static int accept_connection(int fd, struct sockaddr *address, socklen_t *size, int flags) {
     if (!has_free_descriptors(1)) return with_errno(-EMFILE);
     /* The host takes the room for the address from the family that it finds there. */
-    struct sockaddr_un peer[2] = {{AF_UNIX}};
+    _Alignas(struct sockaddr_storage) struct sockaddr_un peer[2] = {{AF_UNIX}};
     memset(peer->sun_path, 1, sizeof peer->sun_path);
     const enum wait_flags waiting = RESTARTABLE | CANCELLABLE;
     int connection = flags ? blocking_host(waiting, fd, POLLIN, HOST_ACCEPT4, fd, host_address(peer), 0, flags)
                            : blocking_host(waiting, fd, POLLIN, HOST_ACCEPT, fd, host_address(peer), 0);
-    if (connection >= 0 && peer->sun_family == AF_UNIX) {
-        /* Its length is lost, so it is asked for again. */
-        socklen_t room = sizeof peer;
-        memset(peer, 0, sizeof peer);
-        host(HOST_GETPEERNAME, connection, host_address(peer), host_address(&room));
-    }
-    if (connection >= 0) address_from_host((struct sockaddr_storage *)peer, address, size);
-    return with_errno(connection);
+    if (connection < 0) return with_errno(connection);
+    /* The length of a local name is lost, so it is asked for again. */
+    if (address && peer->sun_family == AF_UNIX) find_peer(connection, (struct sockaddr_storage *)peer);
+    address_from_host((struct sockaddr_storage *)peer, address, size);
+    return connection;
 }
 
 int accept(int fd, __SOCKADDR_ARG address, socklen_t *size) { return accept_connection(fd, address.__sockaddr__, size, 0); }

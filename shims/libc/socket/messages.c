@@ -125,15 +125,23 @@ ssize_t sendto(int fd, const void *buffer, size_t size, int flags, __CONST_SOCKA
 
 ssize_t send(int fd, const void *buffer, size_t size, int flags) { return send_bytes(fd, buffer, size, flags, NULL, 0); }
 
+/* The host's recvfrom cuts the sender's address short. */
+static int receive_once(int fd, struct host_vector *room, int flags, struct sockaddr_storage *sender, enum wait_flags waiting) {
+    int watched = blocking_descriptor(fd, flags);
+    if (!sender) return blocking_host(waiting, watched, POLLIN, HOST_RECVFROM, fd, room->address, room->size, flags, 0, 0);
+    struct host_message message = {host_address(sender), sizeof *sender, host_address(room), 1};
+    return blocking_host(waiting, watched, POLLIN, HOST_RECVMSG, fd, host_address(&message), flags);
+}
+
 static ssize_t receive_bytes(int fd, void *buffer, size_t size, int flags, struct sockaddr *address, socklen_t *address_size) {
     struct sockaddr_storage sender = {0};
-    socklen_t room = sizeof sender;
     struct thread *self = current_thread();
     size = MINIMUM(size, INT_MAX);
     for (size_t received = 0;;) {
         struct progress progress = note_progress(self);
-        int count = blocking_host(received ? RESTARTABLE : RESTARTABLE | CANCELLABLE, blocking_descriptor(fd, flags), POLLIN, HOST_RECVFROM, fd,
-                                  host_address(buffer) + received, size - received, flags, host_address(&sender), host_address(&room));
+        struct host_vector rest = {host_address(buffer) + received, size - received};
+        enum wait_flags waiting = received ? RESTARTABLE : RESTARTABLE | CANCELLABLE;
+        int count = receive_once(fd, &rest, flags, address || flags & MSG_WAITALL ? &sender : NULL, waiting);
         if (count < 0) return with_errno(received ? (int)received : count);
         received += count;
         bool wants_more = (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && count > 0 && received < size && sender.ss_family == AF_UNSPEC;
