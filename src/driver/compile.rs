@@ -30,14 +30,8 @@ const RETURN_ADDRESS_IN_CXX: &str =
     "-D__builtin_return_address(level)=__builtin_extract_return_addr(__nullptr)";
 
 /// Clang crashes on landing pads unless the feature is off.
-const LANDING_PAD_FLAGS: [&str; 6] = [
-    "-Xclang",
-    "-target-feature",
-    "-Xclang",
-    "-exception-handling",
-    "-D__WASM_EXCEPTIONS__",
-    "-D__wasm_exception_handling__",
-];
+const LANDING_PAD_FLAGS: [&str; 3] =
+    ["-mno-exception-handling", "-D__WASM_EXCEPTIONS__", "-D__wasm_exception_handling__"];
 
 /// The macro would make libraries ask for tail calls of their own.
 const HAND_OVER_FLAGS: [&str; 2] = ["-mtail-call", "-U__wasm_tail_call__"];
@@ -142,6 +136,7 @@ pub fn translate(
         generator,
         output: output
             .map_or_else(|| default_output(source, if makes_assembly { "s" } else { "o" }), Into::into),
+        working_directory: invocation.working_directory.clone(),
         rewrites,
     })
 }

@@ -59,6 +59,9 @@ pub struct Invocation {
     pub query: Option<(Query, OsString)>,
     pub own: OwnOptions,
     pub optimization: Option<OsString>,
+    pub standard: Option<OsString>,
+    /// From `-working-directory`, or else empty.
+    pub working_directory: PathBuf,
     pub warnings: Vec<String>,
     pub is_cxx_driver: bool,
     pub stops_before_link: bool,
@@ -171,6 +174,8 @@ impl Invocation {
             Meaning::Unchecked | Meaning::SideOutput => self.has_unchecked_flags = true,
             Meaning::NoLink => self.stops_before_link = true,
             Meaning::Optimization => self.optimization = Some(value),
+            Meaning::Standard => self.standard = Some(value),
+            Meaning::WorkingDirectory => self.working_directory = value.into(),
             Meaning::NoSystemHeaders => self.no_system_headers = true,
             Meaning::NoCxxHeaders => self.no_cxx_headers = true,
             Meaning::Verbose => self.verbose = true,

@@ -1,12 +1,11 @@
 //! What a command line says about the language of a source, and about how far it is compiled.
 
+use std::ffi::OsStr;
+
 use super::invocation::{Invocation, Source};
 
 /// How the names end of the C++ standards that have no coroutines.
 const STANDARDS_BEFORE_COROUTINES: [&str; 8] = ["98", "03", "0x", "11", "1y", "14", "1z", "17"];
-
-/// The last two begin the separate values of `--std`.
-const STANDARD_FLAGS: [&str; 4] = ["-std=", "--std=", "c++", "gnu++"];
 
 const FLAGS_THAT_MAKE_NO_CODE: [&str; 8] =
     ["-E", "-M", "-MM", "-fsyntax-only", "-fdriver-only", "--preprocess", "--precompile", "--analyze"];
@@ -32,10 +31,9 @@ pub fn has_exceptions(invocation: &Invocation, source: &Source) -> bool {
 
 /// Whether C++ sources may have coroutines. Clang's default standard has none.
 pub fn has_coroutines(invocation: &Invocation) -> bool {
-    let standard =
-        invocation.last_flag(|flag| STANDARD_FLAGS.iter().any(|start| flag.starts_with(start.as_bytes())));
-    let is_old = |flag: &[u8]| STANDARDS_BEFORE_COROUTINES.iter().any(|year| flag.ends_with(year.as_bytes()));
-    standard.is_some_and(|flag| !is_old(flag)) || invocation.has_flag(|flag| flag == b"-fcoroutines")
+    let standard = invocation.standard.as_deref().map(OsStr::to_string_lossy);
+    let is_old = |name: &str| STANDARDS_BEFORE_COROUTINES.iter().any(|year| name.ends_with(year));
+    standard.is_some_and(|name| !is_old(&name)) || invocation.has_flag(|flag| flag == b"-fcoroutines")
 }
 
 pub fn decides_on_tail_calls(invocation: &Invocation) -> bool {

@@ -14,7 +14,7 @@ use std::process::Output;
 use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 
-use super::staged::{KEEP_IR, VERIFY_IR};
+use super::staged::{VERIFY_IR, convert_ir, print_bitcode};
 use crate::repair::{self, Hazard};
 use crate::system::files;
 use crate::system::process::Command;
@@ -170,17 +170,11 @@ fn repair_bitcode(toolchain: &Toolchain, module: &Path, ignored_hazards: &[Hazar
     if !repair::may_have_handlers((*files::read(module)?).as_ref()) {
         return Ok(());
     }
-    let convert = |flags: &[&str], input: &Path, output: &Path| {
-        let mut clang = Command::new(&toolchain.llvm.clang);
-        clang.args(toolchain.target_flags()).args(["-w", "-emit-llvm"]).args(flags).args(KEEP_IR);
-        clang.arg(input).arg("-o").arg(output).read().map(drop)
-    };
-    let text_file = module.with_extension("ll");
-    convert(&["-S"], module, &text_file)?;
-    let text = files::read(&text_file)?;
+    let text = print_bitcode(&toolchain.llvm.clang, module)?;
     if let Some(repaired) = repair::repair(&String::from_utf8_lossy((*text).as_ref()), ignored_hazards)? {
+        let text_file = module.with_extension("ll");
         files::write_bytes(&text_file, repaired.as_bytes())?;
-        convert(&["-c", VERIFY_IR], &text_file, module)?;
+        convert_ir(&toolchain.llvm.clang, &["-c", VERIFY_IR], &text_file, module)?;
     }
     Ok(())
 }

@@ -5,7 +5,6 @@
 //! ```
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,12 +12,16 @@ use anyhow::{Context, Result};
 use crate::repair::{self, Hazard};
 use crate::system::process::Command;
 use crate::system::{files, interrupt};
+use crate::toolchain::CLANG_TARGET;
+use crate::wasm::is_bitcode;
 
 /// Makes clang take IR as it is.
-pub const KEEP_IR: [&str; 5] = ["-Xclang", "-disable-llvm-passes", "-Qunused-arguments", "-x", "ir"];
+const KEEP_IR: [&str; 5] = ["-Xclang", "-disable-llvm-passes", "-Qunused-arguments", "-x", "ir"];
 
 /// For IR that we changed. Clang leaves its verifier off otherwise.
 pub const VERIFY_IR: &str = "-fverify-intermediate-code";
+
+const LAST_PHASE_FLAGS: [&str; 4] = ["-c", "-S", "--compile", "--assemble"];
 
 /// The first stage has given these already.
 const WARNINGS_ABOUT_FLAGS: [&str; 2] = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"];
@@ -29,6 +32,8 @@ pub struct Staged {
     /// Clang with the same flags for code generation, and no input or output.
     pub generator: Command,
     pub output: PathBuf,
+    /// What clang takes `output` to be relative to. It is empty for our own.
+    pub working_directory: PathBuf,
     pub rewrites: Rewrites,
 }
 
@@ -51,7 +56,7 @@ impl Rewrites {
 }
 
 impl Staged {
-    /// The two commands, to show them.
+    /// The commands of the two stages, to show them.
     pub fn commands(&self) -> [Command; 2] {
         [self.first_stage(&self.output), self.second_stage(&self.output.with_extension("ll"))]
     }
@@ -59,7 +64,12 @@ impl Staged {
     pub fn run(&self) -> Result<()> {
         let scratch = files::scratch()?;
         let ir_file = scratch.path().join("optimized.ll");
-        let Some(ir) = self.optimize(&ir_file)? else { return Ok(()) };
+        let Some(mut ir) = self.optimize(&ir_file)? else { return Ok(()) };
+        if is_bitcode((*ir).as_ref()) {
+            let bitcode_file = ir_file.with_extension("bc");
+            files::write_bytes(&bitcode_file, (*ir).as_ref())?;
+            ir = print_bitcode(self.generator.program[0].as_ref(), &bitcode_file)?;
+        }
         // Only the comment that names the source can be other than ASCII.
         let text = String::from_utf8_lossy((*ir).as_ref());
         // Clang cannot read the summary for LTO that it prints last. The second stage makes another.
@@ -87,12 +97,15 @@ impl Staged {
     /// Clang names dependency files, time traces and much else after its output, so the IR goes
     /// there for a moment. `fallback` takes the place of an output that cannot be read back.
     fn optimize(&self, fallback: &Path) -> Result<Option<files::Contents>> {
-        let is_stream = self.output == Path::new("-") || self.output.exists() && !self.output.is_file();
-        let path = if is_stream { fallback } else { &self.output };
+        let file = self.working_directory.join(&self.output);
+        let is_stream = self.output == Path::new("-") || file.exists() && !file.is_file();
+        let (output, path) = if is_stream { (fallback, fallback) } else { (&*self.output, &*file) };
         let _ = std::fs::remove_file(path);
         interrupt::pending().paths.push(path.to_owned());
-        let ir =
-            self.first_stage(path).run().and_then(|()| path.exists().then(|| files::read(path)).transpose());
+        let ir = self
+            .first_stage(output)
+            .run()
+            .and_then(|()| path.exists().then(|| files::read(path)).transpose());
         if path.exists() {
             std::fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
         }
@@ -102,15 +115,10 @@ impl Staged {
 
     fn first_stage(&self, output: &Path) -> Command {
         let mut command = self.optimizer.clone();
-        // Compiler caches and distcc know `-c` best. But with `-save-temps` clang runs several
-        // jobs, and each would get what follows `-Xclang`.
-        let is_save_temps =
-            |arg: &OsStr| arg.to_string_lossy().trim_start_matches('-').starts_with("save-temps");
-        if command.args.iter().any(|arg| is_save_temps(arg)) {
-            command.args(["-S", "-emit-llvm", "-Qunused-arguments"]);
-        } else {
-            command.args(["-Xclang", "-emit-llvm"]);
-        }
+        command.args.retain(|arg| !LAST_PHASE_FLAGS.iter().any(|flag| arg == flag));
+        // Bitcode takes a further step to read, but a compiler cache may know no phase but `-c`.
+        let has_launcher = command.program.len() > 1;
+        command.args([if has_launcher { "-c" } else { "-S" }, "-emit-llvm"]);
         command.arg("-o").arg(output);
         command
     }
@@ -123,4 +131,18 @@ impl Staged {
         command.args(WARNINGS_ABOUT_FLAGS).args(KEEP_IR).arg(ir_file).arg("-o").arg(&self.output);
         command
     }
+}
+
+/// Returns a bitcode file as text, which it writes beside it.
+pub fn print_bitcode(clang: &Path, bitcode_file: &Path) -> Result<files::Contents> {
+    let text_file = bitcode_file.with_extension("txt");
+    convert_ir(clang, &["-S"], bitcode_file, &text_file)?;
+    files::read(&text_file)
+}
+
+/// Writes IR in the form that `flags` ask for, and changes nothing in it.
+pub fn convert_ir(clang: &Path, flags: &[&str], input: &Path, output: &Path) -> Result<()> {
+    let mut command = Command::new(clang);
+    command.args([CLANG_TARGET, "-w", "-emit-llvm"]).args(flags).args(KEEP_IR);
+    command.arg(input).arg("-o").arg(output).read().map(drop)
 }

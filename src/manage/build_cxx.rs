@@ -164,6 +164,7 @@ fn compile_and_archive(toolchain: &Toolchain, tree: &Path, runtime: &Runtime, sc
             optimizer: clang,
             generator: toolchain.runtime_compiler(None),
             output: object(source),
+            working_directory: PathBuf::new(),
             rewrites: Rewrites { repairs: true, ..Rewrites::default() },
         };
         compile.run()?;

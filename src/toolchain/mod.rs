@@ -28,6 +28,8 @@ use crate::system::process::{Command, joined};
 /// The triple that build systems know us by.
 pub const TRIPLE: &str = "wasm32-unknown-linux-gnu";
 
+pub const CLANG_TARGET: &str = "--target=wasm32-unknown-wasip1";
+
 /// How `setjmp` works. Everything in a process must agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SetjmpMode {
@@ -78,7 +80,7 @@ impl Toolchain {
             SetjmpMode::Exceptions => &["-fwasm-exceptions", "-mllvm", "-wasm-enable-sjlj"],
             SetjmpMode::Asyncify => &["-D__LIND_ASYNCIFY_SETJMP__"],
         };
-        let flags = ["--target=wasm32-unknown-wasip1"].iter().chain(self.profile().compile_flags).chain(mode);
+        let flags = [CLANG_TARGET].iter().chain(self.profile().compile_flags).chain(mode);
         flags.map(OsString::from).collect()
     }
 

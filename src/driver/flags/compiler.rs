@@ -29,6 +29,8 @@ pub enum Meaning {
     DriverMode,
     IncludeDir,
     Optimization,
+    Standard,
+    WorkingDirectory,
     Lto,
     Static,
     NoStartFiles,
@@ -132,6 +134,9 @@ pub const TABLE: &[Rule<Meaning>] = &[
         "-save-temps --save-temps -save-stats -ftime-trace -fsave-optimization-record -foptimization-record-",
     ),
     (Joined, M::Optimization, "-O"),
+    (Joined, M::Standard, "-std="),
+    (EqualsOrSeparate, M::Standard, "--std"),
+    (EqualsOrSeparate, M::WorkingDirectory, "-working-directory"),
     (
         JoinedOrSeparate,
         M::Compile,
@@ -142,13 +147,13 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (
         EqualsOrSeparate,
         M::Compile,
-        "--param --include --include-directory --define-macro --undefine-macro --std --config -resource-dir
-         -working-directory -dependency-file -fdebug-compilation-dir",
+        "--param --include --include-directory --define-macro --undefine-macro --config -resource-dir
+         -dependency-file -fdebug-compilation-dir",
     ),
     (
         Joined,
         M::Compile,
-        "-W -std= -ffile-prefix-map= -fdebug-prefix-map= -fmacro-prefix-map= -fvisibility= -fdiagnostics-color -gdwarf -ggdb",
+        "-W -ffile-prefix-map= -fdebug-prefix-map= -fmacro-prefix-map= -fvisibility= -fdiagnostics-color -gdwarf -ggdb",
     ),
     (
         Alone,

@@ -102,6 +102,9 @@ test_distcc_compiles_through_a_local_server() { # wasi distccd
     silent lind-cc -O2 -Werror "$REPOSITORY/tests/cases/sjlj_values.c"
   eventually grep -q COMPILE_OK log
   prints "$(cat "$REPOSITORY/tests/cases/sjlj_values.out")" lind-run a.out
+  DISTCC_DIR=$PWD DISTCC_HOSTS=127.0.0.1:$port DISTCC_FALLBACK=0 LIND_CC_LAUNCHER=distcc \
+    silent lind-c++ -O2 -Werror -std=c++20 "$REPOSITORY/tests/cases/repair_nested_try_local.cpp"
+  prints 11 lind-run a.out
 }
 
 test_sccache_hits_until_a_hidden_default_changes() { # wasi sccache
@@ -111,6 +114,14 @@ test_sccache_hits_until_a_hidden_default_changes() { # wasi sccache
   hello
   for flags in -O0 -O0 -O1; do
     LIND_CC_FLAGS=$flags LIND_CC_LAUNCHER=sccache lind-cc -c hello.c
+  done
+  says 'Cache hits +1[^0-9].*Cache misses +2[^0-9]' sccache --show-stats
+
+  sccache --zero-stats
+  for standard in 17 20 20; do
+    LIND_CC_LAUNCHER=sccache lind-c++ -O2 -std=c++$standard -c "$REPOSITORY/tests/cases/repair_nested_try_local.cpp" -o nested.o
+    lind-c++ nested.o
+    prints 11 lind-run a.out
   done
   says 'Cache hits +1[^0-9].*Cache misses +2[^0-9]' sccache --show-stats
 

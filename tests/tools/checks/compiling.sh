@@ -186,11 +186,13 @@ test_every_way_to_code_is_repaired() { # wasi
   silent lind-c++ -O2 -Werror -c nested.cpp -o /dev/null
   silent lind-c++ -O2 -Werror -c nested.cpp -save-temps -o saved.o
   silent lind-c++ -O2 -Werror -c nested.cpp -std=c++20 -fwasm-exceptions -mllvm -wasm-enable-sjlj -o own_flags.o
+  mkdir elsewhere
+  silent lind-c++ -O2 -Werror -working-directory "$PWD/elsewhere" -c "$NESTED" -o moved.o
   silent lind-c++ -O2 -S -emit-llvm nested.cpp
   silent lind-c++ -O2 -c -emit-llvm nested.cpp
   silent lind-cc -O2 -c nested.bc -o from_bitcode.o
   grep -q end_try nested.s
-  for input in ./*.o nested.ll nested.bc; do
+  for input in ./*.o elsewhere/moved.o nested.ll nested.bc; do
     silent lind-c++ -O2 "$input"
     prints 11 lind-run a.out
   done
@@ -227,6 +229,19 @@ test_two_stages_leave_the_files_and_messages_of_one() { # wasi
   test ! -e first.o
 }
 
+test_cxx_modules_and_precompiled_headers_work() { # wasi
+  echo 'export module thrower; export int fail(int x) { throw x; }' >thrower.cppm
+  echo '#include <cstdio>' >common.hpp
+  echo 'import thrower; int main() { try { fail(3); } catch (int x) { std::printf("%d", x); } }' >main.cpp
+  silent lind-c++ -std=c++20 -c -fmodule-output thrower.cppm
+  silent lind-c++ -std=c++20 common.hpp -o common.pch
+  silent lind-c++ -std=c++20 -include-pch common.pch -fmodule-file=thrower=thrower.pcm -c main.cpp
+  for module in thrower.o thrower.pcm; do
+    silent lind-c++ -std=c++20 main.o $module
+    prints 3 lind-run a.out
+  done
+}
+
 test_c_takes_one_stage_unless_it_has_exceptions() { # wasi
   hello
   prints 1 wc -l < <(lind-cc -### -O2 -c hello.c 2>&1)
@@ -242,6 +257,16 @@ test_a_compiler_cache_serves_the_first_stage() { # wasi ccache
     prints 11 lind-run a.out
   done
   says $'direct_cache_hit\t2' ccache --print-stats
+
+  printf '#include <stdio.h>\n#include "text.h"\nint main() { puts(TEXT); }\n' >includes.cpp
+  for text in before after; do
+    echo "#define TEXT \"$text\"" >text.h
+    # ccache does not trust a file that has only just changed.
+    touch -d '1 minute ago' text.h includes.cpp
+    CCACHE_SLOPPINESS=include_file_ctime lind-c++ -c includes.cpp
+    lind-c++ includes.o
+    prints $text lind-run a.out
+  done
 }
 
 test_lto_is_repaired_wherever_the_bitcode_lies() {
