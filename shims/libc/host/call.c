@@ -2,12 +2,25 @@
 #include "host.h"
 
 /* Each argument is followed by the process that it belongs to. */
-HOST_FUNCTION("make-syscall") int
-lind_make_syscall(unsigned number, uint64_t name, uint64_t caller, uint64_t target, uint64_t, uint64_t, uint64_t,
-                  uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+#define SYSCALL_PARAMETERS                                                                                        \
+    unsigned number, uint64_t name, uint64_t caller, uint64_t target, uint64_t, uint64_t, uint64_t, uint64_t,     \
+        uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
+
+HOST_FUNCTION("make-syscall") int lind_make_syscall(SYSCALL_PARAMETERS);
+
+/* src/passes/unwind_room.rs defines it. */
+__attribute__((import_module("lind_cc"), import_name("make-syscall-with-room"))) int
+make_syscall_with_room(void *start, void *end, SYSCALL_PARAMETERS);
 
 __attribute__((noinline)) int call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                                         uint64_t e, uint64_t f) {
     uint64_t self = __lind_cageid;
     return lind_make_syscall(number, 0, self, self, a, self, b, self, c, self, d, self, e, self, f, self);
+}
+
+int call_host_with_room(char *room, size_t size, enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                        uint64_t e, uint64_t f) {
+    uint64_t self = __lind_cageid;
+    return make_syscall_with_room(room, room + size, number, 0, self, self, a, self, b, self, c, self, d, self, e, self,
+                                  f, self);
 }

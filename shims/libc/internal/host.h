@@ -58,6 +58,9 @@ struct host_clone {
 BEGIN_PRIVATE
 /* This has no stack frame, so it works whatever the stack pointer is. */
 int call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f);
+/* For a call that unwinds the stack: the frames go to `room`, and not below the stack pointer. */
+int call_host_with_room(char *room, size_t size, enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                        uint64_t e, uint64_t f);
 END_PRIVATE
 
 __asm__(".globaltype __stack_pointer, i32");

@@ -57,6 +57,8 @@ struct thread_memory {
 };
 
 enum { MAIN_STACK_SIZE = 8 << 20 };
+/* The ends of the main thread's stack. */
+extern char __stack_low[], __stack_high[];
 
 char *glibc_thread_record(void) ORIGINAL(pthread_self);
 

@@ -6,9 +6,14 @@
 #include "memory.h"
 #include "timers.h"
 
-static void become_child(void) {
+/* A child has its parent's id and place in the host's memory until it asks anew. */
+static void find_own_memory(void) {
     __lind_base = __lind_cageid = 0;
     __lind_init_addr_translation();
+}
+
+static void become_child(void) {
+    find_own_memory();
     reattach_shared_state();
     reattach_segments();
     forget_other_threads();
@@ -21,13 +26,32 @@ static void become_child(void) {
     is_alive(own_pid());
 }
 
+/* The host unwinds every frame to the low end of the stack. The engine limits the machine stack to
+   512 KiB, so they fit in this much. */
+enum { ROOM_FOR_FRAMES = 2 << 20 };
+
+/* With memory_lock, so the mapping is made and removed unseen. */
+static pid_t ask_host_to_fork(void) {
+    struct host_clone request = {0};
+    uintptr_t top = (uintptr_t)stack_pointer();
+    bool has_room = top <= (uintptr_t)__stack_high && top >= (uintptr_t)__stack_low + ROOM_FOR_FRAMES;
+    if (has_room) return host(HOST_CLONE, host_address(&request));
+
+    size_t size = 2 * ROOM_FOR_FRAMES;
+    int room = host(HOST_MMAP, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (is_host_error(room)) return -ENOMEM;
+    pid_t child = call_host_with_room((char *)room, size, WITH_SIX_ARGUMENTS(HOST_CLONE, host_address(&request)));
+    if (child == 0) find_own_memory();
+    host(HOST_MUNMAP, host_address((void *)room), size);
+    return child;
+}
+
 /* With the locks that the child must not inherit from another thread. */
 static pid_t clone_process(void) {
     pid_t parent = own_pid(), group = own_entry()->group, session = own_entry()->session;
     /* The host keeps the result of every process's fork in one place, so two at once can swap them. */
     acquire_shared(&shared->fork_lock);
-    struct host_clone request = {0};
-    pid_t child = shared->last_pid < PID_COUNT - 1 ? host(HOST_CLONE, host_address(&request)) : -EAGAIN;
+    pid_t child = shared->last_pid < PID_COUNT - 1 ? ask_host_to_fork() : -EAGAIN;
     if (child == 0) become_child();
 
     /* Either may be the first to need the entry. */

@@ -7,9 +7,13 @@ struct inheritance inherited;
 
 #define UNLIMITED RLIM64_INFINITY
 
+/* The engine ends a recursion at 512 KiB of machine stack, long before ours is full. A program that
+   guards its depth by this limit, and keeps 512 KiB of it in reserve, stops in time. */
+enum { SAFE_STACK_SIZE = 612 << 10 };
+
 static struct limit initial_limit(int resource) {
     switch (resource) {
-    case RLIMIT_STACK: return (struct limit){MAIN_STACK_SIZE, MAIN_STACK_SIZE};
+    case RLIMIT_STACK: return (struct limit){SAFE_STACK_SIZE, MAIN_STACK_SIZE};
     case RLIMIT_NOFILE: return (struct limit){FD_SETSIZE, FD_SETSIZE};
     case RLIMIT_NPROC: return (struct limit){PID_COUNT, PID_COUNT};
     case RLIMIT_SIGPENDING: return (struct limit){SIGNAL_QUEUE_SIZE, SIGNAL_QUEUE_SIZE};

@@ -29,7 +29,6 @@ enum {
     THREAD_LOCALS_ALIGNMENT = 64,
 };
 
-extern char __stack_high[];
 
 /* Of all modules together. Only the first thread can find it out. */
 static _Atomic int thread_locals_size;

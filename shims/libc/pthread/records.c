@@ -133,7 +133,6 @@ int pthread_getname_np(pthread_t handle, char *name, size_t size) {
     return 0;
 }
 
-extern char __stack_low[], __stack_high[];
 
 int pthread_getattr_np(pthread_t handle, pthread_attr_t *attributes) {
     struct thread *thread = (struct thread *)handle;
