@@ -35,11 +35,6 @@ impl Address {
         matches!(self, Self::Frame { may_be_bottom: true, .. })
     }
 
-    /// Whether it may be a bottom whose place is only known at run time.
-    pub fn may_be_moving_bottom(self) -> bool {
-        self == Self::somewhere(true)
-    }
-
     fn somewhere(may_be_bottom: bool) -> Self {
         Self::Frame { offset: None, may_be_bottom }
     }
@@ -67,6 +62,11 @@ impl Fact for Address {
     fn through_memory(self) -> Self {
         if self.may_be_bottom() { Self::somewhere(true) } else { Self::Elsewhere }
     }
+}
+
+/// Whether an operator with this result may be an allocation on the stack.
+pub fn lowers_bottom(op: Op, result: Address) -> bool {
+    matches!(op, Op::I32_SUB | Op::I32_ADD | Op::I32_AND) && result.may_be_bottom()
 }
 
 pub fn trace_frame(module: &Module, body: &Body, stack_pointer: GlobalId) -> Values<Address> {

@@ -20,7 +20,7 @@ mod verify;
 
 pub use call_graph::{CallGraph, Node};
 pub use convention::Convention;
-pub use frame::{Address, STACK_ALIGNMENT, trace_frame};
+pub use frame::{Address, STACK_ALIGNMENT, lowers_bottom, trace_frame};
 pub use handlers::Handlers;
 pub use liveness::Liveness;
 pub use local_set::LocalSet;

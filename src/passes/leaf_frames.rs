@@ -12,7 +12,7 @@
 //! lets only those results pass that an allocation could have.
 
 use super::{BodyPass, Subject};
-use crate::analysis::{CallGraph, Node, STACK_ALIGNMENT, trace_frame};
+use crate::analysis::{CallGraph, Node, STACK_ALIGNMENT, lowers_bottom, trace_frame};
 use crate::error::{Result, refuse};
 use crate::lind::{self, RED_ZONE};
 use crate::wasm::{Body, Code, FunctionId, GlobalId, I32, IdSet, Local, Module, Op};
@@ -38,16 +38,13 @@ impl LeafFrames {
             .filter(|&(_, op)| op == Op::GlobalSet(self.stack_pointer))
             .filter_map(|(position, _)| addresses.operands(position).next()?.offset())
             .fold(0, i32::min);
-        let is_growth = |&position: &usize| {
+        let is_growth = |&(position, op): &(usize, Op)| {
             let result = addresses.result(position);
-            result.may_be_bottom()
-                && result.offset().is_none_or(|offset| offset < fixed_frame.saturating_sub(RED_ZONE))
+            let is_covered =
+                result.offset().is_some_and(|offset| offset >= fixed_frame.saturating_sub(RED_ZONE));
+            lowers_bottom(op, result) && !is_covered
         };
-        operators()
-            .filter(|(_, op)| matches!(*op, Op::I32_SUB | Op::I32_ADD | Op::I32_AND))
-            .map(|(position, _)| position)
-            .filter(is_growth)
-            .collect()
+        operators().filter(is_growth).map(|(position, _)| position).collect()
     }
 
     /// Writes `op`, and publishes its result if that is a new bottom.

@@ -11,11 +11,11 @@
 //!
 //! Such a local may hold another variable. If that has changed since `setjmp`, C leaves its value open.
 
-use crate::analysis::trace_frame;
+use crate::analysis::{Address, Nesting, Values, lowers_bottom, trace_frame};
 use crate::error::Result;
 use crate::lind;
 use crate::passes::{BodyPass, Subject};
-use crate::wasm::{Body, Code, FunctionId, GlobalId, I32, Local, Module, Op};
+use crate::wasm::{Body, Code, FunctionId, GlobalId, I32, IdSet, Local, Module, Op};
 
 pub struct StackReset {
     marker: FunctionId,
@@ -26,6 +26,18 @@ impl StackReset {
     pub fn prepare(module: &Module) -> Option<Self> {
         let marker = module.find_function(lind::shim::SETJMP_RETURNED)?;
         Some(Self { marker, stack_pointer: module.find_global(lind::STACK_POINTER)? })
+    }
+
+    /// At `-O0` such a function allocates even its fixed variables one by one, but before any `setjmp`.
+    fn may_allocate_after_setjmp(&self, body: &Body, addresses: &Values<Address>) -> bool {
+        // For each open construct, whether it is or lies in a loop.
+        let mut nesting = Nesting::new(body, false);
+        let mut follows_setjmp = false;
+        body.ops().enumerate().any(|(position, op)| {
+            nesting.step(op, |&is_in_loop| is_in_loop || matches!(op, Op::Loop(_)));
+            follows_setjmp |= op == Op::call(self.marker);
+            (follows_setjmp || nesting.innermost().data) && lowers_bottom(op, addresses.result(position))
+        })
     }
 
     /// The result of `setjmp` is on the stack, and stays there.
@@ -64,20 +76,23 @@ impl BodyPass for StackReset {
     fn run(&self, function: &mut Subject) -> Result<()> {
         let Subject { module, body, .. } = function;
         let addresses = trace_frame(module, body, self.stack_pointer);
-        let bottom_moves = body.ops().enumerate().any(|(position, op)| {
-            op == Op::GlobalSet(self.stack_pointer)
-                && addresses.operands(position).any(|new| new.may_be_moving_bottom())
-        });
-        if bottom_moves {
-            body.rewrite_at(|body, code, position, op| {
-                if op == Op::call(self.marker) {
-                    let bottoms =
-                        addresses.locals_after(position).filter(|(_, value)| value.may_be_moving_bottom());
-                    self.write_reset(body, code, &bottoms.map(|(local, _)| local).collect::<Vec<_>>());
-                }
-                code.push(op);
-            });
+        if !self.may_allocate_after_setjmp(body, &addresses) {
+            return Ok(());
         }
+        // Each handler sets the stack pointer from the local that holds the bottom.
+        let sources =
+            body.ops().zip(body.ops().skip(1)).filter(|&(_, next)| next == Op::GlobalSet(self.stack_pointer));
+        let published: IdSet<Local> = sources.filter_map(|(source, _)| source.local()).collect();
+        body.rewrite_at(|body, code, position, op| {
+            if op == Op::call(self.marker) {
+                let is_bottom =
+                    |&(local, value): &(Local, Address)| published.contains(local) && value.may_be_bottom();
+                let bottoms: Vec<Local> =
+                    addresses.locals_after(position).filter(is_bottom).map(|(local, _)| local).collect();
+                self.write_reset(body, code, &bottoms);
+            }
+            code.push(op);
+        });
         Ok(())
     }
 }
