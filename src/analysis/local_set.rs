@@ -50,8 +50,10 @@ impl LocalSet {
 
     pub fn iter(&self) -> impl Iterator<Item = Local> + '_ {
         self.0.iter().flat_map(|&(group, members)| {
-            let rests = std::iter::successors(Some(members), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| Local(group * 64 + rest.trailing_zeros()))
+            let remainders = std::iter::successors(Some(members), |bits| Some(bits & bits.wrapping_sub(1)));
+            remainders
+                .take_while(|&bits| bits != 0)
+                .map(move |bits| Local(group * 64 + bits.trailing_zeros()))
         })
     }
 }

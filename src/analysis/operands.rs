@@ -15,9 +15,8 @@ pub fn stack_effect<'r>(
     is_loop: impl Fn(Label) -> bool,
 ) -> (usize, &'r [ValType]) {
     use std::slice::from_ref;
-    let carried = |label: Label| match is_loop(label) {
-        true => body.labels[label].params(),
-        false => body.labels[label].results(),
+    let carried = |label: Label| {
+        if is_loop(label) { body.labels[label].params() } else { body.labels[label].results() }
     };
     let operands = |callee| {
         module.callee_type(callee).params().len() + usize::from(!matches!(callee, Callee::Direct(_)))

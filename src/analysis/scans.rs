@@ -149,9 +149,12 @@ impl Iteration {
         for (position, instr) in cycle.clone().zip(instrs) {
             let op = instr.op;
             let is_certain = position >= optional_until;
-            let rejoins = |&label: &Label| match label == head {
-                true => Some(cycle.end),
-                false => Some(ends[label]).filter(|end| cycle.contains(end)),
+            let rejoins = |&label: &Label| {
+                if label == head {
+                    Some(cycle.end)
+                } else {
+                    Some(ends[label]).filter(|end| cycle.contains(end))
+                }
             };
             let skipped = match op {
                 Op::If(label) => Some(ends[label]),

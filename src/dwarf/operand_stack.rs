@@ -29,13 +29,13 @@ impl StackHeights {
         for group in body.instrs.chunk_by(|a, b| a.origin == b.origin) {
             let Instr { origin, .. } = group[0];
             // Operators that are gone count too, since they may be all that a range began with.
-            while let [(old_origin, height), rest @ ..] = before
+            while let [(old_origin, height), later @ ..] = before
                 && *old_origin <= origin
             {
                 if (*old_origin, *height, 1) != (origin, stack.height() as u32, group.len()) {
                     changes.push(*old_origin);
                 }
-                before = rest;
+                before = later;
             }
             group.iter().for_each(|instr| stack.step(module, body, instr.op, |_| ()));
         }

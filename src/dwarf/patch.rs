@@ -18,7 +18,7 @@ pub fn push_unsigned(bytes: &mut Vec<u8>, value: u64) {
 
 /// Overwrites an address or a section offset.
 pub fn set_word(bytes: &mut [u8], position: usize, value: usize) -> Result<()> {
-    let field = bytes.get_mut(position..).and_then(|rest| rest.get_mut(..WORD));
+    let field = bytes.get_mut(position..).and_then(|tail| tail.get_mut(..WORD));
     let field = field.ok_or(Fault::Inconsistent("an offset lies outside its section"))?;
     let value = u32::try_from(value).map_err(|_| Fault::Unsupported("a section of over 4 GiB"))?;
     field.copy_from_slice(&value.to_le_bytes());

@@ -71,11 +71,11 @@ pub(super) fn rewrite(
 }
 
 fn line_programs<'t>(section: Reader) -> Result<Vec<Subject<'t>>> {
-    let (mut programs, mut rest) = (Vec::new(), section);
-    while !rest.is_empty() {
-        programs.push(Subject::LineProgram { offset: rest.offset_from(section) });
-        let (length, _) = rest.read_initial_length()?;
-        rest.skip(length)?;
+    let (mut programs, mut unread) = (Vec::new(), section);
+    while !unread.is_empty() {
+        programs.push(Subject::LineProgram { offset: unread.offset_from(section) });
+        let (length, _) = unread.read_initial_length()?;
+        unread.skip(length)?;
     }
     Ok(programs)
 }
@@ -83,11 +83,11 @@ fn line_programs<'t>(section: Reader) -> Result<Vec<Subject<'t>>> {
 fn add_units<'t, 'c: 't>(
     subjects: &mut Vec<Subject<'t>>,
     headers: impl Iterator<Item = gimli::Result<UnitHeader<Reader<'c>>>>,
-    mut rest: &'t mut [u8],
+    mut unassigned: &'t mut [u8],
 ) -> Result<()> {
     for header in headers {
         let header = header?;
-        let copy = rest.split_off_mut(..header.length_including_self());
+        let copy = unassigned.split_off_mut(..header.length_including_self());
         subjects
             .push(Subject::Unit { header, copy: copy.ok_or(Fault::Inconsistent("a unit is cut short"))? });
     }

@@ -31,7 +31,7 @@ pub struct Dylink {
     /// The imports that may stay unresolved.
     pub weak_imports: Vec<String>,
     /// Every subsection that has no field above, encoded.
-    rest: Vec<u8>,
+    other_subsections: Vec<u8>,
 }
 
 impl Dylink {
@@ -64,7 +64,7 @@ impl Dylink {
                         let weak = imports.iter().filter(|i| i.flags.contains(SymbolFlags::BINDING_WEAK));
                         dylink.weak_imports.extend(weak.map(|import| import.field.to_owned()));
                     }
-                    dylink.rest.extend_from_slice(encoded);
+                    dylink.other_subsections.extend_from_slice(encoded);
                 }
             }
         }
@@ -90,7 +90,7 @@ impl Dylink {
             if names.is_empty() { Vec::new() } else { subsection }
         };
         data.extend(list(Self::NEEDED, &self.needed));
-        data.extend_from_slice(&self.rest);
+        data.extend_from_slice(&self.other_subsections);
         data.extend(list(Self::RUNTIME_PATH, &self.run_paths));
         data
     }

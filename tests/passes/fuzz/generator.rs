@@ -455,9 +455,10 @@ impl Generator {
             "loop" => self.loop_body(params, &results),
             "try" => {
                 self.try_body(params, &results);
-                match self.one_in(4) {
-                    true => end = format!("delegate {}", self.rng.usize(..self.labels.len() - 1)),
-                    false => self.arms(&results),
+                if self.one_in(4) {
+                    end = format!("delegate {}", self.rng.usize(..self.labels.len() - 1))
+                } else {
+                    self.arms(&results)
                 }
             }
             _ => {

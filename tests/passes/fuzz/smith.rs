@@ -30,9 +30,10 @@ pub fn check(seed: u64) -> Result<Verdict> {
 
     let subject = Subject::new(&output)?;
     // An exception that carries a reference cannot be restored.
-    let interrupted = match has_reference_payloads {
-        true => Schedule::SIGNALS_ONLY,
-        false => Schedule { fork_interval: 5, buffer_size: 1 << 16, ..Schedule::EVERYWHERE },
+    let interrupted = if has_reference_payloads {
+        Schedule::SIGNALS_ONLY
+    } else {
+        Schedule { fork_interval: 5, buffer_size: 1 << 16, ..Schedule::EVERYWHERE }
     };
     let mut counts = Counts::default();
     for schedule in [Schedule::NEVER, interrupted] {

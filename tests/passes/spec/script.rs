@@ -32,9 +32,10 @@ pub type Script = Vec<(usize, Command)>;
 
 pub fn read(path: &Path) -> Result<Script> {
     let text = std::fs::read_to_string(path)?;
-    match path.extension().is_some_and(|extension| extension == "json") {
-        true => from_json(&serde_json::from_str(&text)?, path),
-        false => from_text(&text),
+    if path.extension().is_some_and(|extension| extension == "json") {
+        from_json(&serde_json::from_str(&text)?, path)
+    } else {
+        from_text(&text)
     }
 }
 
