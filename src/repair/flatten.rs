@@ -15,7 +15,7 @@
 //!
 //! No value changes and no path is added, so the IR stays in SSA form. A `longjmp` enters no stub.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
 use super::function::{BlockIndex, Function};
@@ -104,7 +104,7 @@ impl<'a> Flattener<'a> {
                     pad = function.blocks[function.block_at(catch)].pad().context("a catchpad is missing")?;
                     pad.bracketed().first().context("a catchpad has no clauses")?.1.into()
                 }
-                "landingpad" => landing_pad_clauses(pad)?,
+                "landingpad" => landing_pad_clauses(pad),
                 _ => CATCH_ALL.into(),
             };
             handlers.insert(index, Handler { clauses, arrivals: Vec::new() });
@@ -275,11 +275,12 @@ impl<'a> Flattener<'a> {
 }
 
 /// The types that a `landingpad` catches. The code after it passes any other exception on.
-fn landing_pad_clauses(pad: &Instruction) -> Result<String> {
-    ensure!(pad.word_after("filter").is_none(), "WebAssembly has no dynamic exception specifications");
+///
+/// A `filter` is a dynamic exception specification, which clang ignores on WebAssembly in any case.
+fn landing_pad_clauses(pad: &Instruction) -> String {
     let clauses = pad.text.lines().filter_map(|line| line.trim_start().strip_prefix("catch "));
     let types: Vec<&str> = clauses.map(without_metadata).collect();
-    Ok(if types.is_empty() { CATCH_ALL.into() } else { types.join(", ") })
+    if types.is_empty() { CATCH_ALL.into() } else { types.join(", ") }
 }
 
 fn without_metadata(operands: &str) -> &str {

@@ -63,11 +63,9 @@ fn a_phi_may_hold_arrays() {
 
 #[test]
 fn what_cannot_be_repaired_is_named() {
-    let module = format!(
-        "\ndefine void @strict() personality ptr @__gxx_personality_v0 {{\n{}\ndone:\n  ret void\npad:\n  \
-         %1 = landingpad {{ ptr, i32 }}\n          filter [1 x ptr] [ptr @_ZTIi]\n  unreachable\n}}\n",
-        invoke("done")
-    );
+    let windows_catch = catch("again").replace("[label %catch]", "[label %catch, label %catch]");
+    let module =
+        format!("\n{HEADER}\n{}\nagain:\n{}\n{windows_catch}\n}}\n", invoke("again"), invoke("again"));
     let error = format!("{:#}", repair(&module, &[]).unwrap_err());
-    assert!(error.contains("`strict`") && error.contains("exception specifications"), "{error}");
+    assert!(error.contains("`f`") && error.contains("several handlers"), "{error}");
 }

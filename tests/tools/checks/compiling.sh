@@ -242,6 +242,15 @@ test_cxx_modules_and_precompiled_headers_work() { # wasi
   done
 }
 
+test_an_exception_that_a_specification_allows_passes_it() { # wasi
+  program old.cpp 'void f() throw(int) { throw 4; } int main() { try { f(); } catch (int x) { printf("%d", x); } }'
+  for flags in '-std=c++14 -O2' '-std=c++20 -O0' '-std=c++20 -O2 -fno-discard-value-names'; do
+    # shellcheck disable=SC2086 # these are several words
+    lind-c++ $flags -w -Wno-dynamic-exception-spec old.cpp
+    prints 4 lind-run a.out
+  done
+}
+
 test_c_takes_one_stage_unless_it_has_exceptions() { # wasi
   hello
   prints 1 wc -l < <(lind-cc -### -O2 -c hello.c 2>&1)
