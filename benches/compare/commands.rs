@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::measure::{race, run};
+use crate::operations::PeerBuild;
 use crate::report::Comparison;
 use crate::support::{self, Tools};
 
@@ -62,13 +63,9 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
     )?;
     run(&mut lind_cc("-O2 hello.c -o hello"))?;
     let precompiled = crate::engines::precompile(tools, &work.join("hello"))?;
-    std::fs::copy(&precompiled, root.join("lindfs/tmp/hello.cwasm"))?;
-    let (mut lind_run, mut script) = (
-        tools.command("lind-run", work),
-        tools.configure(Command::new(root.join("scripts/bin/lind_run")), work),
-    );
+    let mut lind_run = tools.command("lind-run", work);
     lind_run.arg(precompiled);
-    script.arg("/tmp/hello.cwasm");
+    let peer = PeerBuild::new(tools, root, &work.join("hello.c"))?;
     Ok(vec![
         Comparison::times(
             "Compile hello world with `-c`",
@@ -81,6 +78,6 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
             "bare clang and wasm-ld",
             pair(our_configure, bare_configure)?,
         ),
-        Comparison::times("Start hello world, precompiled", "`lind_run`", pair(lind_run, script)?),
+        Comparison::times("Start hello world, precompiled", "`lind_run`", pair(lind_run, peer.command())?),
     ])
 }

@@ -1,9 +1,10 @@
 //! The cost of single operations at run time. This needs Lind.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use tempfile::TempDir;
 
 use crate::measure::run;
 use crate::programs::sources_dir;
@@ -23,49 +24,70 @@ const OPERATIONS: [(&str, &str, u32, bool); 6] = [
 ];
 
 pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison>> {
-    let shared = tempfile::tempdir_in(root.join("lindfs/tmp"))?;
-    let inside = Path::new("/tmp").join(shared.path().file_name().unwrap_or_default());
-    build(tools, root, work, shared.path(), &inside)?;
+    std::fs::copy(sources_dir().join("operations.c"), work.join("operations.c"))?;
+    run(tools.command("lind-cc", work).args(["-O2", "operations.c", "-o", "operations"]))?;
+    let our_program = crate::engines::precompile(tools, &work.join("operations"))?;
+    let peer = PeerBuild::new(tools, root, &work.join("operations.c"))?;
 
+    let ours = || {
+        let mut lind_run = tools.command("lind-run", work);
+        lind_run.arg(&our_program);
+        lind_run
+    };
+    let theirs = || peer.command();
     // The least of three figures that the program prints.
-    let measure = |libc: &Path, program: &str, operation: &str, count: u32| {
-        let mut boot = Command::new(root.join("build/lind-boot"));
-        boot.arg(format!("--preload=env={}", libc.join("libc.cwasm").display()));
-        boot.arg(inside.join(program)).args([operation, &count.to_string()]);
-        let mut once = || anyhow::Ok(support::stdout(&mut boot)?.trim().parse::<f64>()?);
+    let measure = |start: &dyn Fn() -> Command, operation: &str, count: u32| {
+        let mut command = start();
+        command.args([operation, &count.to_string()]);
+        let mut once = || anyhow::Ok(support::stdout(&mut command)?.trim().parse::<f64>()?);
         anyhow::Ok(once()?.min(once()?).min(once()?))
     };
-    let (lib, [ours, theirs]) = (Path::new("/lib"), ["ours.cwasm", "operations.cwasm"]);
+    let (ours, theirs): (&dyn Fn() -> Command, &dyn Fn() -> Command) = (&ours, &theirs);
     let mut results = Vec::new();
     for (what, operation, count, peer_finishes) in OPERATIONS {
         let time_of =
-            |program| measure(lib, program, operation, count).map(|nanoseconds| time(nanoseconds * 1e-9));
+            |program| measure(program, operation, count).map(|nanoseconds| time(nanoseconds * 1e-9));
         let theirs = if peer_finishes { time_of(theirs)? } else { "not run".into() };
         results.push(Comparison { what, peer: PEER, figures: [time_of(ours)?, theirs] });
     }
-    let size_of = |program| measure(lib, program, "frame", 2000).map(|bytes| format!("{bytes:.0} bytes"));
+    let size_of = |program| measure(program, "frame", 2000).map(|bytes| format!("{bytes:.0} bytes"));
     results.push(Comparison {
         what: "Saved for each of those frames",
         peer: PEER,
         figures: [size_of(ours)?, size_of(theirs)?],
     });
-    let work_on = |libc| measure(libc, ours, "libc", 10_000).map(|nanoseconds| nanoseconds * 1e-9);
-    let what = "Format, parse and sort 32 strings, on a `libc.so` from `lind-opt`";
-    results.push(Comparison::times(what, "Lind's `libc.so`", [work_on(&inside)?, work_on(lib)?]));
+    let work_of = |program| measure(program, "libc", 10_000).map(|nanoseconds| nanoseconds * 1e-9);
+    let what = "Format, parse and sort 32 strings";
+    results.push(Comparison::times(what, PEER, [work_of(ours)?, work_of(theirs)?]));
     Ok(results)
 }
 
-/// Puts both builds of the program and our `libc.so` into `shared`, which Lind knows as `inside`.
-fn build(tools: &Tools, root: &Path, work: &Path, shared: &Path, inside: &Path) -> Result<()> {
-    std::fs::copy(sources_dir().join("operations.c"), work.join("operations.c"))?;
-    run(tools.command("lind-cc", work).args(["-O2", "operations.c", "-o"]).arg(shared.join("ours")))?;
-    let libc = root.join("build/sysroot/lib/wasm32-wasi/libc.so");
-    run(tools.command("lind-opt", shared).arg(libc).args(["--target=libc", "-o", "libc.so"]))?;
-    for name in ["ours", "libc.so"] {
-        crate::engines::precompile(tools, &shared.join(name))?;
+/// A program from `lind_compile`, which runs on the `libc.so` in lindfs.
+pub struct PeerBuild {
+    tools: Tools,
+    lind_run: PathBuf,
+    /// As Lind knows it.
+    program: PathBuf,
+    folder: TempDir,
+}
+
+impl PeerBuild {
+    pub fn new(tools: &Tools, root: &Path, source: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir_in(root.join("lindfs/tmp"))?;
+        let inside = folder.path().strip_prefix(root.join("lindfs"))?.to_owned();
+        let mut lind_compile =
+            tools.configure(Command::new(root.join("scripts/bin/lind_compile")), folder.path());
+        // The script takes the first clang on PATH.
+        lind_compile.env("PATH", support::path_with(&tools.clang.canonicalize()?.with_file_name(""))?);
+        run(lind_compile.arg("--output-dir").arg(&inside).arg(source))?;
+        let name = source.with_extension("cwasm");
+        let program = Path::new("/").join(inside).join(name.file_name().unwrap_or_default());
+        Ok(Self { tools: tools.clone(), lind_run: root.join("scripts/bin/lind_run"), program, folder })
     }
-    // The script takes the first clang on PATH.
-    let mut lind_compile = tools.configure(Command::new(root.join("scripts/bin/lind_compile")), work);
-    lind_compile.env("PATH", support::path_with(&tools.clang.canonicalize()?.with_file_name(""))?);
-    run(lind_compile.arg("--output-dir").arg(inside.strip_prefix("/")?).arg("operations.c"))
+
+    pub fn command(&self) -> Command {
+        let mut command = self.tools.configure(Command::new(&self.lind_run), self.folder.path());
+        command.arg(&self.program);
+        command
+    }
 }

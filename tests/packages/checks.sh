@@ -103,15 +103,15 @@ package_bash() {
 }
 
 package_dash() {
-  [ -x configure ] || autoreconf --install
   autotools
   cp "$REPOSITORY/tests/packages/jobs.sh" .
   prints "$(sh jobs.sh sh)" installed dash jobs.sh "$ROOT/usr/bin/dash"
 }
 
 package_make-dfsg() {
-  [ -x configure ] || autoreconf --install
-  # Debian's archive lacks the manual.
+  # Debian cut the manual out of the archive, and left a configure.ac that no autoconf takes.
+  sed -i 's|po/Makefile.in Makefile|po/Makefile.in|' configure.ac
+  autoreconf --force --install
   ./configure --host="$TRIPLE" --prefix=/usr --disable-nls --without-guile
   make -C lib
   make install-binPROGRAMS DESTDIR="$ROOT"
