@@ -229,7 +229,12 @@ impl Generator {
     fn variadic_call(&mut self, _: &Scope) -> String {
         let (mut kinds, mut arguments) = (String::new(), String::new());
         for _ in 0..self.random.u8(..5) {
-            let (kind, conversion) = self.pick(&[('u', ""), ('w', "1000003ull * "), ('d', "0.5 * ")]);
+            let (kind, conversion) = self.pick(&[
+                ('u', ""),
+                ('w', "1000003ull * "),
+                ('h', "((unsigned __int128)3 << 62) * "),
+                ('d', "0.5 * "),
+            ]);
             kinds.push(kind);
             arguments += &format!(", {conversion}{}", self.value());
         }

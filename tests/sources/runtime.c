@@ -111,6 +111,7 @@ unsigned sum_arguments(const char *kinds, ...) {
         sum *= 7;
         if (*kinds == 'u') sum += va_arg(arguments, unsigned);
         if (*kinds == 'w') sum += (unsigned)(va_arg(arguments, unsigned long long) >> 9);
+        if (*kinds == 'h') sum += (unsigned)(va_arg(arguments, unsigned __int128) >> 60);
         if (*kinds == 'd') sum += (unsigned)va_arg(arguments, double);
     }
     va_end(arguments);

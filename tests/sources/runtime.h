@@ -20,7 +20,7 @@ void maybe_jump(jmp_buf target, unsigned value);
 
 void fill(unsigned char *bytes, unsigned count, unsigned value);
 unsigned digest(const unsigned char *bytes, unsigned count);
-/* Each letter of `kinds` names an argument: unsigned, wide or double. */
+/* Each letter of `kinds` names an argument: unsigned, wide, huge or double. */
 unsigned sum_arguments(const char *kinds, ...);
 /* A function of one `unsigned`, to call through a cast with more. */
 extern void (*volatile takes_one)(void);
