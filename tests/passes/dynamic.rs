@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         longjmp_crosses_modules_with_the_hosts_tag,
         a_million_throws_fit_a_heap_that_is_never_collected,
         a_cached_exception_has_the_right_payload,
+        a_rethrow_keeps_its_payload_past_another_throw,
         frames_go_to_the_room_that_a_system_call_names,
     ]
 }
@@ -179,6 +180,24 @@ fn a_cached_exception_has_the_right_payload() -> Result<()> {
                 "with {kinds} payloads of {tag}"
             );
         }
+    }
+    Ok(())
+}
+
+fn a_rethrow_keeps_its_payload_past_another_throw() -> Result<()> {
+    let fields = r#"(import "lind" "make-syscall" (func $syscall (param i32) (result i32)))
+        (tag $__cpp_exception (param i32))
+        (func $destructor try (throw 0 (i32.const 7)) catch 0 call $syscall drop end)
+        (func $cleans_up (param i32) try (throw 0 (local.get 0)) catch_all call $destructor rethrow 0 end)
+        (func (export "run") (param i32) (result i32)
+          try (result i32) (call $cleans_up (local.get 0)) i32.const 0 catch 0 end)"#;
+    let legacy = module(fields)?;
+    for input in [passes::run(&legacy, &passes::translation())?, legacy] {
+        let output = passes::run(&input, &Options::lind())?;
+        ensure!(wasmprinter::print_bytes(&output)?.contains("__lind_cc_thrown"), "the payload is not fixed");
+        let mut process = Process::new(&oracle::ENGINE)?;
+        process.load(&output)?;
+        ensure!(process.run(42)? == 42);
     }
     Ok(())
 }

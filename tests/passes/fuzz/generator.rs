@@ -42,6 +42,10 @@ const SETJMP_RUNTIME: &str = r#"
   (func $__lind_cc_setjmp_returned (param i32) (result i32) (local.get 0))
 "#;
 
+const SAVE_SETJMP: &str = "(local.set $table (call $__lind_cc_save_setjmp (i32.const 0) (i32.const 1) (local.get $table) (i32.const 4)))";
+
+const MOST_STEPS: u32 = 70;
+
 /// Stands before the locals of each function.
 const PADDING: &str = "(; padding ;)";
 
@@ -53,6 +57,8 @@ pub enum Flavour {
     Cpp,
     /// Its one tag is that of `longjmp`, and it calls the runtime of `setjmp` in any place.
     Setjmp,
+    /// It has locals that are written once and read within that arm, as code at `-O0` does.
+    Temporaries,
 }
 
 impl Flavour {
@@ -60,6 +66,7 @@ impl Flavour {
         match seed % 16 {
             8..11 => Self::Cpp,
             11..14 => Self::Setjmp,
+            14 => Self::Temporaries,
             _ => Self::Plain,
         }
     }
@@ -98,6 +105,9 @@ struct Generator {
     /// The operands of the innermost construct.
     stack: Vec<Type>,
     steps_left: u32,
+    /// How many temporaries the function has written, and those that it may read here.
+    temporaries: usize,
+    readable: Vec<usize>,
 }
 
 macro_rules! emit {
@@ -122,6 +132,8 @@ pub fn program(seed: u64) -> String {
         labels: Vec::new(),
         stack: Vec::new(),
         steps_left: 0,
+        temporaries: 0,
+        readable: Vec::new(),
     };
     generator.module();
     generator.text
@@ -136,7 +148,8 @@ impl Generator {
     fn module(&mut self) {
         for _ in 0..self.rng.usize(0..3) {
             // Equal results allow tail calls.
-            let results = if self.rng.bool() { vec![I32] } else { self.types(2) };
+            let usual = if self.flavour == Flavour::Setjmp { Vec::new() } else { vec![I32] };
+            let results = if self.rng.bool() { usual } else { self.types(2) };
             let params = self.types(3);
             self.functions.push(Signature { params, results });
         }
@@ -177,11 +190,16 @@ impl Generator {
         }
         if self.flavour == Flavour::Setjmp {
             emit!(self, "(local $table i32) (local.set $table (call $malloc (i32.const 40)))");
+            emit!(self, "{SAVE_SETJMP}");
         }
+        if self.flavour == Flavour::Temporaries {
+            (0..MOST_STEPS).for_each(|number| emit!(self, "(local $t{number} i32)"));
+        }
+        self.temporaries = 0;
         emit!(self, "call $burn");
         self.function = function;
         self.locals = [signature.params, locals].concat();
-        self.steps_left = self.rng.u32(10..70);
+        self.steps_left = self.rng.u32(10..MOST_STEPS);
         self.labels = vec![Label { types: signature.results.clone(), is_arm: false }];
         self.sequence(Vec::new(), &signature.results);
         emit!(self, ")");
@@ -211,13 +229,17 @@ impl Generator {
     /// The code of a function or an arm.
     fn sequence(&mut self, params: Vec<Type>, results: &[Type]) {
         let outer = std::mem::replace(&mut self.stack, params);
+        let readable_outside = self.readable.len();
         let length = if self.labels.len() == 1 { u32::MAX } else { self.rng.u32(..8) };
         for _ in 0..length {
             let Some(steps_left) = self.steps_left.checked_sub(1) else { break };
             self.steps_left = steps_left;
             self.step();
         }
-        if self.one_in(4) {
+        self.readable.truncate(readable_outside);
+        if self.flavour == Flavour::Setjmp && self.labels.len() == 1 && results.is_empty() {
+            emit!(self, "local.get $table return_call $free");
+        } else if self.one_in(4) {
             self.leave();
             if self.one_in(4) {
                 emit!(self, "try i32.const 7 call $trace catch_all rethrow 0 end unreachable");
@@ -234,6 +256,7 @@ impl Generator {
     fn step(&mut self) {
         match self.rng.u32(..20) {
             0 | 3 | 8 if self.flavour == Flavour::Setjmp => self.call_setjmp_runtime(),
+            0..8 if self.flavour == Flavour::Temporaries => self.use_temporary(),
             0..3 => {
                 let ty = self.pick(&TYPES);
                 self.push(ty);
@@ -263,12 +286,18 @@ impl Generator {
         }
     }
 
+    fn use_temporary(&mut self) {
+        if let Some(&number) = self.rng.choice(&self.readable).filter(|_| self.rng.bool()) {
+            return emit!(self, "local.get $t{number} call $trace");
+        }
+        emit!(self, "global.get $state i32.const {0} i32.add local.set $t{0}", self.temporaries);
+        self.readable.push(self.temporaries);
+        self.temporaries += 1;
+    }
+
     fn call_setjmp_runtime(&mut self) {
         match self.rng.u32(..4) {
-            0 => emit!(
-                self,
-                "i32.const 0 i32.const 1 local.get $table i32.const 4 call $__lind_cc_save_setjmp local.set $table"
-            ),
+            0 => emit!(self, "{SAVE_SETJMP}"),
             1 => emit!(self, "local.get $table call $free"),
             _ => {
                 self.take(&[I32]);
@@ -414,9 +443,6 @@ impl Generator {
             0..5 if !arms.is_empty() => emit!(self, "rethrow {}", self.pick(&arms)),
             0..3 | 5 if self.labels.len() > 2 || self.one_in(3) => self.throw(),
             3 | 6 if self.functions[callee].results == results => self.transfer("return_call", callee),
-            4 | 9 if self.flavour == Flavour::Setjmp && results.is_empty() => {
-                emit!(self, "local.get $table return_call $free")
-            }
             7 => {
                 self.take(&results);
                 emit!(self, "return");

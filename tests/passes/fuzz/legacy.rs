@@ -40,7 +40,7 @@ fn compare(seed: u64, input: &[u8], expected: &str, hoisted: &str) -> Result<Ver
         8..15 => Options::lind(),
         _ => Options { casts: Casts::Uniform, ..Options::lind() },
     };
-    let input = if seed % 32 == 14 {
+    let input = if generator::Flavour::of(seed) == generator::Flavour::Temporaries {
         &wat::parse_str(generator::with_many_locals(&generator::program(seed)))?
     } else {
         input
