@@ -68,10 +68,19 @@ static void libm_sets_errno(void) {
     CHECK(errno == ERANGE);
 }
 
+static void extremes_and_steps(void) {
+    volatile double two = 2, not_a_number = NAN;
+    CHECK(fmax(two, 3) == 3 && fmin(two, 3) == 2 && fmax(not_a_number, two) == 2 && fmin(two, not_a_number) == 2);
+    CHECK(fmaxf(two, 3) == 3 && fminf(two, 3) == 2 && fminf(not_a_number, two) == 2);
+    CHECK(scalb(two, 3) == 16 && scalbf(0, two * 1e30) == 0 && isinf(scalb(two, 1e30)) && isnan(scalb(two, 0.5)));
+    CHECK(nexttowardl(two, 3) == 2 + 2 * LDBL_EPSILON && (finitel)(two) && !(isinfl)(two));
+}
+
 int main(void) {
     RUN(classification);
     RUN(text);
     RUN(functions);
     RUN(one_rounding);
     RUN(libm_sets_errno);
+    RUN(extremes_and_steps);
 }

@@ -117,6 +117,11 @@ impl Glibc {
         {
             match replacement.member {
                 _ if withheld.contains(name.as_str()) => {}
+                // glibc's name for a twin may be one that is withheld.
+                Some(index) if withheld.contains(replacement.symbol.as_str()) => {
+                    let renamed = format!("{ORIGINAL_PREFIX}{}", replacement.symbol);
+                    self.members[index].object.add_alias(&renamed, name);
+                }
                 Some(index) => self.members[index].object.add_alias(&replacement.symbol, name),
                 None => repairs.iter_mut().for_each(|object| object.add_alias(&replacement.symbol, name)),
             }
