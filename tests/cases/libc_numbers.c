@@ -73,6 +73,7 @@ static void extremes_and_steps(void) {
     CHECK(fmax(two, 3) == 3 && fmin(two, 3) == 2 && fmax(not_a_number, two) == 2 && fmin(two, not_a_number) == 2);
     CHECK(fmaxf(two, 3) == 3 && fminf(two, 3) == 2 && fminf(not_a_number, two) == 2);
     CHECK(scalb(two, 3) == 16 && scalbf(0, two * 1e30) == 0 && isinf(scalb(two, 1e30)) && isnan(scalb(two, 0.5)));
+    CHECK(sqrtl(two / 2 + 4 * LDBL_EPSILON) == 1 + 2 * LDBL_EPSILON && sqrtl(two * 0x1p-1000L * 18) == 6 * 0x1p-500L);
     CHECK(nexttowardl(two, 3) == 2 + 2 * LDBL_EPSILON && (finitel)(two) && !(isinfl)(two));
 }
 
