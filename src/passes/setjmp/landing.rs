@@ -109,7 +109,7 @@ impl Landings {
             if op != Op::call(self.marker) {
                 continue;
             }
-            // Without a clause, LLVM has found that no jump can come to this function from here on.
+            // Without a clause for the tag here, there is no handler to branch to.
             let Some(catch) = handlers.current().iter().find(|catch| catch.tag == Some(self.tag)) else {
                 continue;
             };
