@@ -79,7 +79,11 @@ impl Link {
     fn add_export_flags(&self, command: &mut Command, invocation: &Invocation) {
         let export = |symbol: &str| OsString::from(format!("--export-if-defined={symbol}"));
         // wasm-ld writes no names for tags, so the passes know them by these exports.
-        command.args([lind::LONGJMP_TAG, lind::CPP_TAG].map(export));
+        command.arg(export(lind::LONGJMP_TAG));
+        // The flag would link the C++ tag into every C module. Where it is needed, it exports itself.
+        if !(self.kind.is_dynamic() && self.cxx == CxxLinkage::None) {
+            command.arg(export(lind::CPP_TAG));
+        }
         if self.kind != Kind::Shared && !invocation.no_start_files {
             command.args(
                 MAIN_SYMBOLS.iter().flat_map(|main| [format!("--undefined={main}").into(), export(main)]),

@@ -326,6 +326,13 @@ test_c_with_exceptions_needs_no_cxx() {
   done
 }
 
+test_c_that_opens_libraries_needs_no_cxx() { # lind
+  program opens.c '#include <dlfcn.h>
+    int main(int c, char **v) { return !dlopen(v[1], RTLD_NOW); }'
+  lind-cc opens.c
+  lacks 'libc\+\+|__cpp_exception' a.out
+}
+
 test_the_return_address_is_null() {
   printf '#include <stdio.h>\nint main(void) { printf("%%d", !__builtin_return_address(0)); }\n' >caller.c
   silent lind-cc -Wall -Wextra -Werror -pedantic caller.c
