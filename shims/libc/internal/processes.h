@@ -11,6 +11,8 @@
 
 /* The host gives each id once, and aborts when they run out. */
 enum { FIRST_PID = 1, PID_COUNT = 2048 };
+/* The first process starts in a group and a session whose leader is outside, as under a script. */
+enum { OUTER_LEADER = PID_COUNT };
 
 enum process_state {
     /* Not started yet, or known only to the host. */

@@ -46,7 +46,7 @@ static int map_region(void *address, size_t size, int flags, int64_t offset, str
 }
 
 int map_memory(void *address, size_t size, int protection, int flags, int fd, int64_t offset) {
-    if ((flags & MAP_TYPE) == MAP_SHARED_VALIDATE) flags &= ~MAP_PRIVATE;
+    if ((flags & MAP_TYPE) == MAP_SHARED_VALIDATE && !(flags & MAP_ANONYMOUS)) flags &= ~MAP_PRIVATE;
     flags &= ~HINTS;
     if (flags & MAP_LOCKED) return -EAGAIN;
     /* The host cannot say whether an address is free. */
@@ -91,7 +91,14 @@ int protect_memory(void *address, size_t size, int protection) {
     return error;
 }
 
-void protect_null_page(void) { host(HOST_MPROTECT, __lind_base, PAGE, PROT_NONE); }
+/* From runtime/grate_stacks.c, in a static program. */
+bool __lind_cc_is_grate(void) __attribute__((weak, visibility("hidden")));
+
+void protect_null_page(void) {
+    /* The host runs a grate's handlers with their thread-local storage at address zero. */
+    if (__lind_cc_is_grate && __lind_cc_is_grate()) return;
+    host(HOST_MPROTECT, __lind_base, PAGE, PROT_NONE);
+}
 
 int munmap(void *address, size_t size) { return with_errno(unmap_memory(address, size)); }
 

@@ -54,7 +54,7 @@ static void join_other_processes(void) {
     const struct process *known = is_in_use(process_entry(parent)) ? process_entry(parent) : NULL;
     acquire_shared(&shared->lock);
     bool is_new = own_entry()->state == PROCESS_UNKNOWN;
-    enter_process(own_pid(), parent, known ? known->group : FIRST_PID, known ? known->session : FIRST_PID);
+    enter_process(own_pid(), parent, known ? known->group : OUTER_LEADER, known ? known->session : OUTER_LEADER);
     own_entry()->state = PROCESS_RUNNING;
     release_shared(&shared->lock);
     start_clocks(is_new);

@@ -42,7 +42,7 @@ int signal_processes(pid_t selector, struct signal signal) {
     return signal_group(selector == 0 ? own_entry()->group : -(unsigned)selector, signal);
 }
 
-/* Not through kill, which cannot name the first process's group. */
+/* Not through kill, to which group 1 means every process. */
 int killpg(pid_t group, int number) {
     if (group < 0) return with_errno(-EINVAL);
     return with_errno(signal_group(group ?: own_entry()->group, (struct signal){number, SI_USER, own_pid()}));

@@ -41,6 +41,17 @@ struct Replacement {
     signature: Option<FuncType>,
 }
 
+/// glibc refers weakly to the functions of its streams and to the parts of the C locale, and has
+/// assembly pull in those that a static program needs. That assembly is gone in Lind's.
+fn require_table_entries(member: &mut Member) {
+    for symbol in &mut member.object.symbols {
+        let is_locale = symbol.name.as_ref().is_some_and(|name| name.starts_with("_nl_C_LC_"));
+        if symbol.flags.contains(SymbolFlags::UNDEFINED) && (member.name == "vtables.o" || is_locale) {
+            symbol.flags.remove(SymbolFlags::BINDING_WEAK);
+        }
+    }
+}
+
 impl Glibc {
     pub fn read(archives: &[PathBuf]) -> Result<Self> {
         let mut members = Vec::new();
@@ -91,6 +102,7 @@ impl Glibc {
     /// Each of `repairs` has the same public functions.
     pub fn replace_with(&mut self, repairs: &mut [Object]) -> Result<()> {
         repairs.iter_mut().for_each(keep_private_symbols);
+        self.members.iter_mut().for_each(require_table_entries);
         let replacements = self.replacements(repairs.first().context("there is no object of repairs")?);
         let withheld: HashSet<&str> = super::withheld().collect();
 

@@ -72,6 +72,7 @@ test_no_public_function_has_the_call_that_does_nothing() { # lind llvm-dwarfdump
   mkdir objects
   (cd objects && xargs "$TRIPLE-ar" x "$archive" <../members && llvm-dwarfdump-19 --show-sources ./*.o) | grep '\.c$' | sort -u >sources
   test "$(wc -l <sources)" -gt 1000
+  # shellcheck disable=SC2016 # it is perl
   xargs perl -0777 -ne 's{/\*.*?\*/|//[^\n]*}{}gs; print "$ARGV\n" if /\b(?:'"$macros"')\s*\(/' <sources >found
   # It stays for getifaddrs. Its one such call is in __netlink_close, which is replaced.
   silent sed '/ifaddrs\.c$/d' found
@@ -91,6 +92,7 @@ test_deploy_makes_linds_own_runner_work() { # lind unshare
   program main.c '#include <math.h>
     int main(int c, char **v) { printf("%.1Lf", sqrtl(c * 0.01L)); }'
   lind-cc main.c -o lindfs/main
+  # shellcheck disable=SC2016 # the message has them
   fails '^this program needs lind-cc.s C library: run `lind-toolchain deploy`[^'$'\n'']*$' with_own_lindfs "$lind_run" /main
 
   for _ in 1 2; do
