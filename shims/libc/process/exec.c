@@ -36,7 +36,8 @@ static int read_header(const char *path, char *header) {
     int error = host(HOST_STAT, host_address(path), host_address(&status));
     if (error) return error;
     if (!S_ISREG(status.st_mode)) return -EACCES;
-    int fd = host(HOST_OPEN, host_address(path), O_RDONLY | O_CLOEXEC, 0);
+    /* Not with open, which a grate may have taken over for the program that is about to start. */
+    int fd = host(HOST_OPENAT, AT_FDCWD, host_address(path), O_RDONLY | O_CLOEXEC, 0);
     if (fd < 0) return fd;
     memset(header, 0, HEADER_SIZE + 1);
     int length = host(HOST_PREAD, fd, host_address(header), HEADER_SIZE, 0);

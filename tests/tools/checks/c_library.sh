@@ -113,6 +113,26 @@ test_a_program_cannot_change_the_library_that_it_runs_on() { # lind
   prints 1 lind-run a.out
 }
 
+test_a_grate_serves_the_program_that_it_starts() { # lind
+  program opener.c '#include <fcntl.h>
+    int main(void) { printf("%d", open("absent", O_RDONLY)); }'
+  program grate.c '#include <errno.h>
+    #include <lind_syscall.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int pass_fptr_to_wt(uint64_t handler, uint64_t cage, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,
+                        uint64_t g, uint64_t h, uint64_t i, uint64_t j, uint64_t k, uint64_t l) { return errno = 77; }
+    int main(int c, char **v) {
+      enum { OPEN = 2 };
+      int grate = getpid();
+      if (fork() == 0) register_handler(getpid(), OPEN, grate, 1), execv(v[1], v + 1);
+      wait(NULL);
+    }'
+  lind-cc opener.c -o opener
+  lind-cc -static grate.c
+  prints 77 lind-run a.out ./opener
+}
+
 test_devices_are_real() { # lind
   program main.c 'int main(void) {
       FILE *null = fopen("/dev/null", "w+");
