@@ -8,7 +8,8 @@
 #include "program.h"
 #include "signals.h"
 
-void __call_tls_dtors(void);
+/* Linked only with a program that has such destructors, and leaves them to glibc. */
+void __call_tls_dtors(void) __attribute__((weak));
 void __libc_thread_freeres(void);
 
 /* glibc's lock of a stream, which it would release while unwinding. */
@@ -28,7 +29,7 @@ static void unlock_own_streams(void) {
 
 static void finish_thread(struct thread *self) {
     self->is_cancel_disabled = true;
-    if (self != &main_thread) __call_tls_dtors();
+    if (self != &main_thread && __call_tls_dtors) __call_tls_dtors();
     run_key_destructors();
     abandon_robust_mutexes();
     if (self->is_cancel_requested) unlock_own_streams();
