@@ -24,10 +24,8 @@ static double random_number(void) {
 
 static int is_same(long double a, long double b) { return a == b || (isnan(a) && isnan(b)); }
 
-/* wasi-libc rounds a subnormal result twice. */
-static float expected_fmaf(float x, float y, float z) {
-    return isnormal(fmaf(x, y, z)) ? fmaf(x, y, z) : (long double)x * y + z;
-}
+/* wasi-libc's fmaf rounds some ties the wrong way. A long double is wide enough for these numbers. */
+static float expected_fmaf(float x, float y, float z) { return (long double)x * y + z; }
 
 static int carries_agree(void) {
     uint32_t factor = random_bits() | -(random_bits() % 2);
