@@ -68,6 +68,7 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
 fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
     let libc = Libc::get(toolchain)?;
     let mut folders = vec![libc.dir.clone()];
+    folders.extend(libc.name_entry.clone());
     if let Some(tree) = toolchain.sysroot.tree.as_ref().filter(|tree| tree.boot().is_ok()) {
         for module in [libc.shared_library(), libc.empty_libm()] {
             let code = machine_code::cached(&toolchain.settings, tree, &module, &[])?;

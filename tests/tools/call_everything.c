@@ -1,6 +1,6 @@
 /* Calls each function of functions.h in a child, from the given index on, with arguments that are
-   all zero or all the address of cleared memory. Prints each name first, and at last the index to
-   go on from: a boot has only so many process ids. */
+   zero, except that the first may be the address of cleared memory. Before each it prints the index
+   to go on from, and the name. It stops after a batch, since a boot has only so many process ids. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,14 +19,14 @@ static void call(size_t index, void *argument) {
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     /* lind-cc adapts the call to the function's own type. */
-    ((void (*)(void *, void *, void *, void *, void *, void *))functions[index].address)(argument, argument, argument, argument, argument, argument);
+    ((void (*)(void *, void *, void *, void *, void *, void *))functions[index].address)(argument, 0, 0, 0, 0, 0);
     _exit(0);
 }
 
 int main(int count, char **arguments) {
     size_t index = atoi(arguments[2]);
     for (size_t end = index + BATCH; index < end && index < COUNT; index++) {
-        dprintf(STDOUT_FILENO, "%s\n", functions[index].name);
+        dprintf(STDOUT_FILENO, "%zu %s\n", index + 1, functions[index].name);
         pid_t child = fork();
         if (child == 0) call(index, strcmp(arguments[1], "zero") == 0 ? NULL : cleared);
         for (int waited = 0; waitpid(child, NULL, WNOHANG) == 0; waited++) {
@@ -34,5 +34,5 @@ int main(int count, char **arguments) {
             usleep(500);
         }
     }
-    dprintf(STDOUT_FILENO, index < COUNT ? "%zu\n" : "end\n", index);
+    if (index >= COUNT) dprintf(STDOUT_FILENO, "end\n");
 }

@@ -45,6 +45,8 @@ fn withheld() -> impl Iterator<Item = &'static str> {
 
 pub struct Libc {
     pub dir: PathBuf,
+    /// The cache entry that remembers which library belongs to the sysroot's files as they are.
+    pub name_entry: Option<PathBuf>,
 }
 
 impl Libc {
@@ -61,21 +63,21 @@ impl Libc {
         // Hashing the contents would take longer than a small link, so it is done once for each state of the files.
         let stamps: Vec<_> =
             inputs.iter().chain([&deployed, &sysroot.include]).map(|path| cache::stamp(path)).collect();
-        let name = cache::remember(
-            &toolchain.settings,
-            &format!("libc-name-{}", cache::key(&(&recipe, stamps))),
-            || {
-                let contents = inputs.iter().chain([&sysroot.include]).map(|path| cache::content_key(path));
-                Ok(format!(
-                    "libc-{}",
-                    cache::key(&(&recipe, contents.collect::<Result<Vec<_>>>()?, has_uniform_abi()?))
-                ))
-            },
-        )?;
+        let entry = format!("libc-name-{}", cache::key(&(&recipe, stamps)));
+        let name = cache::remember(&toolchain.settings, &entry, || {
+            let contents = inputs.iter().chain([&sysroot.include]).map(|path| cache::content_key(path));
+            Ok(format!(
+                "libc-{}",
+                cache::key(&(&recipe, contents.collect::<Result<Vec<_>>>()?, has_uniform_abi()?))
+            ))
+        })?;
         let dir = cache::get_or_build(&toolchain.settings, &name, |dir| {
-            Self { dir: dir.to_owned() }.build(toolchain, has_uniform_abi()?)
+            Self { dir: dir.to_owned(), name_entry: None }.build(toolchain, has_uniform_abi()?)
         });
-        Ok(Self { dir: dir.context("cannot build lind-cc's C library")? })
+        Ok(Self {
+            dir: dir.context("cannot build lind-cc's C library")?,
+            name_entry: cache::find(&toolchain.settings, &entry),
+        })
     }
 
     pub fn archive(&self) -> PathBuf {
