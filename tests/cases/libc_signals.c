@@ -230,6 +230,17 @@ static void deaths(void) {
     CHECK(died_of(in_child(write_without_reader)) == SIGPIPE);
 }
 
+static void do_nothing(int number) {}
+
+static void flood_parent(void) {
+    for (int round = 0; round < 20000; round++) kill(getppid(), SIGUSR2);
+}
+
+static void a_flood_of_signals_does_not_nest(void) {
+    signal(SIGUSR2, do_nothing);
+    CHECK(in_child(flood_parent) == 0);
+}
+
 static void own_group_exists(void) { CHECK(killpg(getpgrp(), 0) == 0); }
 
 static void blocked_timer_counts_overruns(void) {
@@ -257,6 +268,7 @@ int main(void) {
     RUN(deaths);
     RUN(threads_have_their_own_masks);
     RUN(posix_timers);
+    RUN(a_flood_of_signals_does_not_nest);
     RUN(own_group_exists);
     RUN(blocked_timer_counts_overruns);
 }

@@ -82,6 +82,8 @@ __attribute__((constructor(102))) static void start_library(void) {
     program_invocation_name = __libc_argv[0];
     const char *slash = strrchr(program_invocation_name, '/');
     program_invocation_short_name = slash ? (char *)slash + 1 : program_invocation_name;
+    /* A library that is loaded while environ is null holds its constructors back. */
+    environ = NULL;
     main_thread.deferrals--;
 }
 

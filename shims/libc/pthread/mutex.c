@@ -51,7 +51,8 @@ static void free_mutex(pthread_mutex_t *mutex) {
 /* Nobody tells when a process dies with a mutex, so whoever wants it looks. */
 static bool take_from_dead_process(pthread_mutex_t *mutex) {
     int owner = mutex->__data.__owner, kind = mutex->__data.__kind;
-    if (!(kind & IS_ROBUST) || !(kind & IS_SHARED) || owner == 0 || is_alive(owner % PID_COUNT)) return false;
+    if (!(kind & IS_ROBUST) || !(kind & IS_SHARED) || owner == 0) return false;
+    if (owner % PID_COUNT == own_pid() || is_alive(owner % PID_COUNT)) return false;
     if (!atomic_compare_exchange_strong((_Atomic int *)&mutex->__data.__owner, &owner, 0)) return false;
     mutex->__data.__nusers = OWNER_DIED;
     return true;

@@ -13,14 +13,20 @@ struct host_action {
 
 static _Atomic signal_set claimed, arrived;
 
+/* The host queues every signal that is sent, and each check in here would deliver the next one
+   inside this one. So this starts with all blocked, and takes the backlog in turn before any handler. */
 static void note_arrival(int number) {
+    struct thread *self = current_thread();
     arrived |= SIGNAL_BIT(number);
-    current_thread()->attention = 1;
-    handle_signals();
+    self->attention = 1;
+    if (self->deferrals > 0) return;
+    defer_signals();
+    set_host_mask(0);
+    allow_signals();
 }
 
 static void set_host_handlers(signal_set signals, void (*handler)(int)) {
-    struct host_action action = {handler, 0, SA_NODEFER};
+    struct host_action action = {handler, (SIGNAL_BIT(LAST_HOST_SIGNAL + 1) - 1) & ~UNBLOCKABLE};
     for (; signals; signals &= signals - 1) {
         host(HOST_SIGACTION, __builtin_ctzll(signals) + 1, host_address(&action), 0);
     }
