@@ -42,7 +42,7 @@ int __lind_main(void) {
     __lind_cc_program.call_routine = call_routine;
     __lind_cc_program.call_procedure = call_procedure;
     /* On Linux the environment lies above main's frame. Here a small overrun would leave the stack. */
-    volatile char headroom[256];
+    volatile char headroom[8 << 10];
     headroom[(unsigned char)__lind_cc_program.argument_count] = 0;
     return __lind_cc_guard(run_program, __lind_cc_program.argument_count, __lind_cc_program.arguments);
 }

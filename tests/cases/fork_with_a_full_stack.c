@@ -24,7 +24,7 @@ int main(int count, char **arguments) {
     size_t size = (8192 - 256) * 1024 * count;
 #if defined __OPTIMIZE__ && defined __wasm__
     /* `descend` then keeps nothing on this stack. */
-    size += 230 * 1024;
+    size += 222 * 1024;
 #endif
     volatile char filling[size];
     memset((char *)filling, 1, size);
