@@ -6,6 +6,9 @@
 
 #include "processes.h"
 
+/* Zero only asks whether the receiver exists. */
+static bool can_be_sent(int number) { return number == 0 || is_signal(number); }
+
 static int signal_self(struct thread *thread, struct signal signal) {
     if (signal.number == 0) return 0;
     acquire(&process_lock);
@@ -15,7 +18,7 @@ static int signal_self(struct thread *thread, struct signal signal) {
 }
 
 int signal_thread(struct thread *thread, int number, int code, int value) {
-    if (number != 0 && !is_signal(number)) return -EINVAL;
+    if (!can_be_sent(number)) return -EINVAL;
     if (thread->state == THREAD_UNUSED) return -ESRCH;
     return signal_self(thread, (struct signal){number, code, own_pid(), value});
 }
@@ -23,7 +26,7 @@ int signal_thread(struct thread *thread, int number, int code, int value) {
 enum { EVERY_GROUP = -1 };
 
 static int signal_group(pid_t group, struct signal signal) {
-    if (signal.number != 0 && !is_signal(signal.number)) return -EINVAL;
+    if (!can_be_sent(signal.number)) return -EINVAL;
     int outcome = -ESRCH;
     for (pid_t pid = FIRST_PID; pid <= last_pid(); pid++) {
         const struct process *process = process_entry(pid);
@@ -35,7 +38,7 @@ static int signal_group(pid_t group, struct signal signal) {
 }
 
 int signal_processes(pid_t selector, struct signal signal) {
-    if (signal.number != 0 && !is_signal(signal.number)) return -EINVAL;
+    if (!can_be_sent(signal.number)) return -EINVAL;
     if (selector == own_pid()) return signal_self(NULL, signal);
     if (selector > 0) return mail_signal(selector, signal);
     if (selector == -1) return signal_group(EVERY_GROUP, signal);
