@@ -1,4 +1,4 @@
-//! Embeds `shims/`, and hashes what the C library is made by.
+//! Embeds `shims/`, and hashes what the C library and the C++ runtime are made by.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -16,6 +16,9 @@ const LIBC_MAKERS: [&str; 8] = [
     "src/wasm",
     "src/lind.rs",
 ];
+
+/// Whatever decides the bytes of the C++ runtime's archives, besides their sources and the headers.
+const CXX_MAKERS: [&str; 2] = ["src/driver/cxx_runtime/archives.rs", "shims/runtime/tag.S"];
 
 fn files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
     if path.is_file() {
@@ -63,5 +66,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         hash_of(&["shims/runtime", "src/toolchain/shims.rs"])?
     )?;
     writeln!(code, "pub const LIBC_HASH: u64 = {:#x};", hash_of(&LIBC_MAKERS)?)?;
+    writeln!(code, "pub const CXX_HASH: u64 = {:#x};", hash_of(&CXX_MAKERS)?)?;
+    writeln!(code, "pub const PROGRAM_HASH: u64 = {:#x};", hash_of(&["shims", "src"])?)?;
     Ok(fs::write(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?).join("embedded.rs"), code)?)
 }

@@ -26,7 +26,7 @@ enum Args {
         #[arg(long = "static")]
         is_static: bool,
     },
-    /// Build the C++ runtime with exceptions, once for each sysroot
+    /// Keep the sources of the C++ runtime, and build it; later builds happen by themselves
     BuildCxx {
         /// An LLVM 19 source tree, or a tar archive of one
         source: PathBuf,
@@ -71,7 +71,7 @@ pub fn main() -> ExitCode {
                 );
             }
             Args::BuildCxx { source } => println!(
-                "the C++ runtime is in {}",
+                "the C++ runtime is {}",
                 build_cxx::build(&Toolchain::find(settings)?, &source)?.display()
             ),
             Args::Doctor { functions: false } => doctor::check(&Toolchain::find(settings)?)?,

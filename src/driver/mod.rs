@@ -1,6 +1,7 @@
 //! The compiler driver: from a command line to a [`Plan`], and running it.
 
 mod compile;
+mod cxx_runtime;
 mod flags;
 mod invocation;
 mod language;
@@ -20,8 +21,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+pub(crate) use cxx_runtime::CxxRuntime;
 pub use own_options::OwnOptions;
-pub(crate) use staged::{Rewrites, Staged};
 
 use crate::Report;
 use crate::system::files;
@@ -91,6 +92,16 @@ pub fn preprocess(settings: Settings, args: Vec<OsString>) -> Result<()> {
         _ => {}
     }
     run(settings, args)
+}
+
+/// Carries out a link of our own, which has no command line and no sources.
+fn link_only(toolchain: &Toolchain, invocation: &Invocation, request: Request) -> Result<()> {
+    let scratch = files::scratch()?;
+    Link::plan(toolchain, invocation, request, scratch.path())?.run(
+        toolchain,
+        invocation,
+        &mut Report::default(),
+    )
 }
 
 /// Like clang, goes on to the other sources after one fails.

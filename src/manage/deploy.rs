@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
+use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::Interface;
@@ -29,8 +30,8 @@ pub fn deploy(toolchain: &Toolchain, tree: &LindTree) -> Result<PathBuf> {
         ));
         new_files.push((module, name));
     }
-    if let Some(runtime) = cxx::Runtime::find(toolchain) {
-        new_files.push((runtime.shared_library(), cxx::SONAME.into()));
+    if let Some(runtime) = CxxRuntime::find(toolchain) {
+        new_files.push((runtime.shared_library(toolchain)?, cxx::SONAME.into()));
     }
 
     exchange_lib(tree, |lib| {

@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::deploy;
+use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::system::process::Command;
+use crate::toolchain::Toolchain;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libc::census::{self, State};
-use crate::toolchain::{Toolchain, cxx};
 
 const PROGRAM: &str = include_str!("../../shims/build/doctor.c");
 
@@ -47,9 +48,9 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
             },
         );
     }
-    let runtime = cxx::Runtime::find(toolchain);
+    let runtime = CxxRuntime::find(toolchain);
     match &runtime {
-        Some(runtime) => show("C++ runtime", &runtime.dir.display()),
+        Some(runtime) => show("C++ runtime", &runtime.archive(toolchain)?.display()),
         None => show("C++ runtime", &"not built; exceptions need `lind-toolchain build-cxx`"),
     }
 

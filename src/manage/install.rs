@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
-use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, cxx, machine_code};
+use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, machine_code};
 
 pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
 
@@ -24,9 +25,11 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
         builtins: Some(toolchain.builtins()?),
         ..toolchain.settings.clone()
     };
-    let runtime = cxx::Runtime::find(toolchain).map(|runtime| runtime.dir);
+    let runtime = CxxRuntime::find(toolchain);
     let mut built = vec![toolchain.headers.clone(), Shims::get(toolchain)?.dir];
-    built.extend(runtime);
+    if let Some(runtime) = &runtime {
+        built.extend(runtime.build(toolchain)?);
+    }
     if toolchain.profile().is_lind {
         built.extend(libc_folders(toolchain)?);
     }
@@ -45,9 +48,9 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
 
     let installed = prefix.join(cache::INSTALLED);
     files::create_dir(&installed)?;
-    for dir in built {
-        let name = dir.file_name().unwrap_or_default().to_string_lossy();
-        cache::build_in(&installed, &name, |copy| copy_tree(&dir, copy))?;
+    cache::copy_entries(&built, &installed)?;
+    if let Some(runtime) = &runtime {
+        runtime.sources.keep_in(&installed)?;
     }
     for dir in ["include", "lib/pkgconfig"] {
         files::create_dir(&prefix.join(TRIPLE).join(dir))?;
@@ -76,16 +79,6 @@ fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(folders)
-}
-
-pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    for entry in walkdir::WalkDir::new(from).follow_links(true) {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            files::copy(entry.path(), &to.join(entry.path().strip_prefix(from)?))?;
-        }
-    }
-    Ok(())
 }
 
 /// Shell commands that make build systems use the tools in `prefix`.

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::Launch;
+use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath};
-use crate::toolchain::{LindTree, Settings, Sysroot, Toolchain, cache, cxx};
+use crate::toolchain::{LindTree, Settings, Toolchain, cache};
 use crate::{Options, Report, lind};
 
 pub struct Libraries {
@@ -22,12 +23,20 @@ pub struct Libraries {
 pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Libraries> {
     let toolchain = Toolchain::find(settings.clone()).ok().filter(|toolchain| toolchain.profile().is_lind);
     let libc = toolchain.as_ref().map(Libc::get).transpose()?;
-    let cxx_runtime =
-        Sysroot::find(settings).ok().and_then(|sysroot| cxx::Runtime::find_for(settings, &sysroot.lib));
+    let may_load_libraries = !launch.preloads.is_empty()
+        || launch
+            .interface
+            .is_some_and(|program| !program.needed.is_empty() || program.imports_symbol("dlopen"));
+    let shared_cxx = match toolchain.as_ref().filter(|_| may_load_libraries) {
+        Some(toolchain) => {
+            CxxRuntime::find(toolchain).map(|runtime| runtime.shared_library(toolchain)).transpose()?
+        }
+        None => None,
+    };
     let first = std::env::var_os("LD_LIBRARY_PATH").map(|paths| std::env::split_paths(&paths).collect());
     let mut last: Vec<PathBuf> =
         settings.search_prefix().map(|prefix| prefix.join("lib")).into_iter().collect();
-    last.extend(cxx_runtime.as_ref().map(|runtime| runtime.dir.clone()));
+    last.extend(shared_cxx.as_ref().map(|library| library.with_file_name("")));
     last.extend(["lib", "usr/lib", "usr/local/lib"].map(|dir| tree.lindfs().join(dir)));
     let search = SearchPath { first: first.unwrap_or_default(), last };
 
@@ -43,8 +52,8 @@ pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Lib
         order.add_needed_by(program, &search)?;
         // What it opens may be C++, and must find the runtime loaded.
         let may_open_cxx = program.imports_symbol("dlopen") && !program.exports.contains_key(lind::CPP_TAG);
-        if let Some(runtime) = cxx_runtime.filter(|_| may_open_cxx) {
-            let library = Interface::read(&runtime.shared_library())?;
+        if let Some(path) = shared_cxx.filter(|_| may_open_cxx) {
+            let library = Interface::read(&path)?;
             if library.has_uniform_abi == program.has_uniform_abi {
                 order.add(library, &search)?;
             }

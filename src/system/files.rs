@@ -85,6 +85,16 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     write_whole(to, fs::metadata(from)?.mode(), |file| file.write_all((*contents).as_ref()))
 }
 
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(from).follow_links(true) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            copy(entry.path(), &to.join(entry.path().strip_prefix(from)?))?;
+        }
+    }
+    Ok(())
+}
+
 pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }

@@ -58,11 +58,41 @@ pub fn remember(
     Ok(text)
 }
 
+/// A [`content_key`], with the folder of the cache that remembers it.
+pub struct TreeKey {
+    pub key: String,
+    pub entry: Option<PathBuf>,
+}
+
+/// Reading many files would take longer than a small link, so it is done once for each state of them.
+pub fn tree_key(settings: &Settings, dir: &Path) -> Result<TreeKey> {
+    let mut stamps = Vec::new();
+    for entry in walkdir::WalkDir::new(dir.canonicalize()?).follow_links(true).sort_by_file_name() {
+        let path = entry?.into_path();
+        let file = fs::metadata(&path)?;
+        stamps.push((path, file.len(), file.mtime(), file.mtime_nsec()));
+    }
+    let name = format!("tree-key-{}", key(&stamps));
+    Ok(TreeKey { key: remember(settings, &name, || content_key(dir))?, entry: find(settings, &name) })
+}
+
+/// Where folders are looked for, in order. The user's cache is made only if the search gets that far.
+pub fn places(settings: &Settings) -> impl Iterator<Item = PathBuf> {
+    let installed = settings.prefix.as_ref().map(|prefix| prefix.join(INSTALLED));
+    installed.into_iter().chain(std::iter::once_with(user_cache).flatten())
+}
+
 pub fn find(settings: &Settings, name: &str) -> Option<PathBuf> {
-    let installed = settings.prefix.as_ref().map(|prefix| prefix.join(INSTALLED).join(name));
-    installed
-        .filter(|dir| dir.is_dir())
-        .or_else(|| Some(user_cache().ok()?.join(name)).filter(|dir| dir.is_dir()))
+    places(settings).map(|place| place.join(name)).find(|dir| dir.is_dir())
+}
+
+/// Copies folders of the cache into `place`, unless they are there.
+pub fn copy_entries(entries: &[PathBuf], place: &Path) -> Result<()> {
+    for entry in entries {
+        let name = entry.file_name().unwrap_or_default().to_string_lossy();
+        build_in(place, &name, |copy| files::copy_tree(entry, copy))?;
+    }
+    Ok(())
 }
 
 /// The folder `name`, which `build` fills if it does not exist yet.

@@ -1,55 +1,46 @@
-//! Where the C++ runtime is: LLVM's libc++, libc++abi and libunwind, built with exceptions.
+//! Where the sources of the C++ runtime are: LLVM's libc++, libc++abi and libunwind.
+//!
+//! `lind-toolchain build-cxx` keeps them. Nothing in them depends on a sysroot or on our version, so
+//! they outlast an upgrade, and the driver builds the libraries from them whenever it lacks these.
 
 use std::path::{Path, PathBuf};
 
-use super::{Settings, Toolchain, cache};
+use anyhow::Result;
+
+use super::{SetjmpMode, Toolchain, cache};
+use crate::system::files;
 
 pub const SONAME: &str = "libc++.so";
 
-/// Goes up when a runtime built earlier no longer fits what the driver links it with, or may
-/// hold a miscompile that is repaired now.
-const REVISION: u32 = 3;
+/// A file beside the cache's folders, with the name of the one that holds the sources in use.
+const CHOICE: &str = "cxx-sources";
 
-pub struct Runtime {
+pub struct Sources {
+    /// Laid out as LLVM's tree is, but with all public headers in one folder.
     pub dir: PathBuf,
 }
 
-impl Runtime {
-    /// The name of its folder. Any clang can use what another built.
-    pub fn name(toolchain: &Toolchain) -> String {
-        Self::name_for(&toolchain.sysroot.lib)
-    }
-
-    fn name_for(sysroot_lib: &Path) -> String {
-        format!("cxx-{}", cache::key(&(REVISION, sysroot_lib.canonicalize().ok())))
-    }
-
+impl Sources {
+    /// The runtime needs WebAssembly's exceptions, so there is none in Asyncify mode.
     pub fn find(toolchain: &Toolchain) -> Option<Self> {
-        Self::find_for(&toolchain.settings, &toolchain.sysroot.lib)
+        if toolchain.setjmp != SetjmpMode::Exceptions {
+            return None;
+        }
+        cache::places(&toolchain.settings).find_map(|place| {
+            let dir = place.join(std::fs::read_to_string(place.join(CHOICE)).ok()?);
+            dir.is_dir().then_some(Self { dir })
+        })
     }
 
-    pub fn find_for(settings: &Settings, sysroot_lib: &Path) -> Option<Self> {
-        cache::find(settings, &Self::name_for(sysroot_lib)).map(|dir| Self { dir })
+    /// Copies them into `place`, a cache or a prefix's counterpart of one, and makes them those in use.
+    pub fn keep_in(&self, place: &Path) -> Result<()> {
+        let name = format!("{CHOICE}-{}", cache::content_key(&self.dir)?);
+        cache::build_in(place, &name, |copy| files::copy_tree(&self.dir, copy))?;
+        files::write_bytes(&place.join(CHOICE), name.as_bytes())
     }
 
     pub fn headers(&self) -> PathBuf {
         self.dir.join("include")
-    }
-
-    /// libc++, libc++abi and the exception tag.
-    pub fn archive(&self) -> PathBuf {
-        self.dir.join("libc++.a")
-    }
-
-    /// The same as a shared library.
-    pub fn shared_library(&self) -> PathBuf {
-        self.dir.join(SONAME)
-    }
-
-    /// Each module needs its own copy of this: landing pads share a thread-local variable with it,
-    /// and those cannot be imported.
-    pub fn unwinder(&self) -> PathBuf {
-        self.dir.join("libunwind.a")
     }
 }
 
@@ -57,7 +48,7 @@ impl Runtime {
 pub fn headers(toolchain: &Toolchain) -> Option<PathBuf> {
     let in_sysroot =
         [toolchain.sysroot.include.join("c++/v1"), toolchain.sysroot.root.join("include/c++/v1")];
-    Runtime::find(toolchain)
-        .map(|runtime| runtime.headers())
+    Sources::find(toolchain)
+        .map(|sources| sources.headers())
         .or_else(|| in_sysroot.into_iter().find(|dir| dir.is_dir()))
 }

@@ -2,7 +2,7 @@
 
 pub mod cache;
 pub mod cxx;
-mod embedded;
+pub mod embedded;
 pub mod libc;
 pub mod libraries;
 mod llvm;

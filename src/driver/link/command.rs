@@ -154,10 +154,10 @@ impl Link {
                 _ = command.args(["libc++.a", "libc++abi.a"].map(|name| toolchain.sysroot.lib.join(name)))
             }
             (CxxLinkage::None, _) | (_, None) => {}
-            (CxxLinkage::Shared, Some(runtime)) => _ = command.arg(runtime.unwinder()),
+            (CxxLinkage::Shared, Some(runtime)) => _ = command.arg(runtime.unwinder(toolchain)?),
             (linkage, Some(runtime)) => {
-                add_file(command, runtime.archive(), linkage == CxxLinkage::Exported);
-                command.arg(runtime.unwinder());
+                add_file(command, runtime.archive(toolchain)?, linkage == CxxLinkage::Exported);
+                command.arg(runtime.unwinder(toolchain)?);
             }
         }
         if self.kind == Kind::Static && (!invocation.no_libraries || self.inputs.names_libc) {

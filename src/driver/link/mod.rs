@@ -18,8 +18,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-pub use request::Request;
+pub use request::{Input, Position, Request};
 
+use super::CxxRuntime;
 use super::invocation::Invocation;
 use crate::Report;
 use crate::system::files;
@@ -27,7 +28,7 @@ use crate::system::process::Command;
 use crate::system::threads::Threads;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface, LoadOrder, SearchPath};
-use crate::toolchain::{SetjmpMode, Toolchain, cxx};
+use crate::toolchain::{Toolchain, cxx};
 use export_filter::ExportFilter;
 use inputs::Inputs;
 
@@ -76,7 +77,7 @@ pub struct Link {
     shared_libc: Option<Interface>,
     libraries: LoadOrder,
     cxx: CxxLinkage,
-    cxx_runtime: Option<cxx::Runtime>,
+    cxx_runtime: Option<CxxRuntime>,
 }
 
 impl Link {
@@ -98,8 +99,8 @@ impl Link {
         };
         modes::check_sysroot(toolchain)?;
         let inputs = Inputs::resolve(toolchain, &request, kind)?;
-        let cxx_runtime =
-            cxx::Runtime::find(toolchain).filter(|_| toolchain.setjmp == SetjmpMode::Exceptions);
+        // The link of libc++.so cannot use its own result.
+        let cxx_runtime = CxxRuntime::find(toolchain).filter(|_| request.soname != Some(cxx::SONAME.into()));
         let may_be_static = kind == Kind::Dynamic && inputs.shared.is_empty() && !invocation.own.dynamic;
         // Lind's own libc++ is not position-independent.
         let is_static_by_need = may_be_static
@@ -136,11 +137,7 @@ impl Link {
     fn find_libraries(&mut self, toolchain: &Toolchain, invocation: &Invocation) -> Result<()> {
         let Request { link_paths, run_paths, library_dirs, .. } = &self.request;
         let first = link_paths.iter().chain(run_paths).chain(library_dirs).cloned().collect();
-        let last = toolchain
-            .library_dirs()
-            .into_iter()
-            .chain(self.cxx_runtime.as_ref().map(|runtime| runtime.dir.clone()));
-        let search = SearchPath { first, last: last.collect() };
+        let search = SearchPath { first, last: toolchain.library_dirs() };
         if let Some(libc) = self.libc.as_ref().filter(|_| self.kind.is_dynamic()) {
             self.shared_libc = Some(Interface::read(&libc.shared_library())?);
         }
@@ -148,11 +145,16 @@ impl Link {
         for (library, _) in &self.inputs.shared {
             self.libraries.add(library.clone(), &search)?;
         }
+        if let Some(runtime) = &self.cxx_runtime
+            && self.libraries.missing.iter().any(|(soname, _)| soname == cxx::SONAME)
+        {
+            self.libraries.add(Interface::read(&runtime.shared_library(toolchain)?)?, &search)?;
+        }
 
         self.cxx = match &self.cxx_runtime {
             _ if !wants_cxx(invocation, &self.inputs, self.kind) => CxxLinkage::None,
             None => CxxLinkage::WithoutExceptions,
-            Some(_) if self.must_share_runtime() => return self.use_shared_runtime(),
+            Some(_) if self.must_share_runtime() => return self.use_shared_runtime(toolchain),
             Some(_) => CxxLinkage::Static,
         };
         Ok(())
@@ -163,9 +165,9 @@ impl Link {
             || self.libraries.libraries.iter().any(|library| library.soname == cxx::SONAME)
     }
 
-    fn use_shared_runtime(&mut self) -> Result<()> {
+    fn use_shared_runtime(&mut self, toolchain: &Toolchain) -> Result<()> {
         let runtime = self.cxx_runtime.as_ref().context("the C++ runtime is not built")?;
-        let library = Interface::read(&runtime.shared_library())?;
+        let library = Interface::read(&runtime.shared_library(toolchain)?)?;
         // It needs nothing but the C library.
         self.libraries.add(library.clone(), &SearchPath { first: Vec::new(), last: Vec::new() })?;
         self.inputs.shared.push((library, false));
@@ -175,7 +177,7 @@ impl Link {
 
     /// Shares the C++ runtime if the linked module turns out to meet exceptions of other modules.
     /// Returns whether it must be linked again.
-    fn widen_cxx_linkage(&mut self) -> Result<bool> {
+    fn widen_cxx_linkage(&mut self, toolchain: &Toolchain) -> Result<bool> {
         if !self.kind.is_dynamic() || self.cxx_runtime.is_none() {
             return Ok(false);
         }
@@ -186,7 +188,7 @@ impl Link {
             CxxLinkage::Static if opens_libraries => self.cxx = CxxLinkage::Exported,
             // C with -fexceptions, which natively needs libgcc_s in the same way.
             CxxLinkage::None if has_cleanups && (opens_libraries || self.must_share_runtime()) => {
-                self.use_shared_runtime()?
+                self.use_shared_runtime(toolchain)?
             }
             _ => return Ok(false),
         }
@@ -200,7 +202,7 @@ impl Link {
         report.warnings.append(&mut self.inputs.warnings);
         let threads = Threads::claim();
         let mut said = self.run_linker(toolchain, invocation, &threads)?;
-        if said.status.success() && self.widen_cxx_linkage()? {
+        if said.status.success() && self.widen_cxx_linkage(toolchain)? {
             self.command = self.build_command(toolchain, invocation)?;
             said = self.run_linker(toolchain, invocation, &threads)?;
         }
