@@ -18,7 +18,7 @@ const LIBC_MAKERS: [&str; 8] = [
 ];
 
 /// Whatever decides the bytes of the C++ runtime's archives, besides their sources and the headers.
-const CXX_MAKERS: [&str; 2] = ["src/driver/cxx_runtime/archives.rs", "shims/runtime/tag.S"];
+const CXX_MAKERS: [&str; 2] = ["src/driver/cxx_runtime/archives.rs", "shims/runtime/cpp_tag.s"];
 
 fn files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
     if path.is_file() {

@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
 
+use duct::unix::HandleExt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+/// How long a child may take to clean up after itself.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Pending {
     pub children: Vec<Arc<duct::Handle>>,
@@ -28,11 +33,19 @@ fn watch() {
         // The lock is kept to the end, so that nothing new is started.
         let pending = pending();
         for child in &pending.children {
-            let _ = child.kill().and_then(|()| child.wait().map(drop));
+            stop(child);
         }
         pending.paths.iter().for_each(|path| remove(path));
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
+}
+
+/// Clang removes its half-written output on SIGTERM, and cannot on SIGKILL.
+fn stop(child: &duct::Handle) {
+    let ended = child.send_signal(SIGTERM).and_then(|()| child.wait_timeout(PATIENCE));
+    if !matches!(ended, Ok(Some(_))) {
+        let _ = child.kill().and_then(|()| child.wait().map(drop));
+    }
 }
 
 /// What `nohup` or a shell has us ignore must stay ignored, by our children too.

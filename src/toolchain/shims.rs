@@ -53,8 +53,8 @@ impl Shim {
         match toolchain.setjmp {
             SetjmpMode::Exceptions => recipes.extend([
                 (Self::Setjmp, "setjmp.c", &[][..]),
-                (Self::LongjmpTag, "tag.S", &["-DTAG=__c_longjmp"]),
-                (Self::CppTag, "tag.S", &["-DTAG=__cpp_exception"]),
+                (Self::LongjmpTag, "longjmp_tag.s", &[]),
+                (Self::CppTag, "cpp_tag.s", &[]),
                 (Self::Uncaught, "uncaught.cpp", &[]),
             ]),
             SetjmpMode::Asyncify => {

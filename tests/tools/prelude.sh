@@ -47,7 +47,10 @@ fails() {
 
 # lacks PATTERN FILE...
 lacks() {
-  if grep -aE -- "$1" "${@:2}" >/dev/null; then complain "${*:2} has '$1'"; fi
+  local status=0
+  grep -aE -- "$1" "${@:2}" >/dev/null || status=$?
+  [ $status != 0 ] || complain "${*:2} has '$1'"
+  [ $status = 1 ] || complain "cannot search ${*:2}"
 }
 
 # program FILE CODE: writes a source with the common headers.
