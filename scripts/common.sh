@@ -77,6 +77,25 @@ need_peer_tools() {
   [ -d "$LIND_CC_DEPS/binaryen/bin" ] || npm install --silent --global --prefix "$LIND_CC_DEPS/binaryen" binaryen@125
 }
 
+# The option table of each clang, out of the package with its headers.
+need_option_tables() {
+  local version table scratch
+  mkdir -p "$LIND_CC_DEPS/options"
+  for version in 18 19 22; do
+    table=$LIND_CC_DEPS/options/clang-$version.inc
+    [ ! -e "$table" ] || continue
+    scratch=$(mktemp -d)
+    if command -v "clang-$version" >/dev/null; then
+      (cd "$scratch" && apt-get download -qq -o "APT::Sandbox::User=$(id -un)" "libclang-$version-dev" &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards '*/Options.inc')
+    elif [ -d "$LIND_CC_DEPS/llvm$version/bin" ]; then
+      micromamba create -y -q -p "$scratch/env" -c conda-forge --no-deps "clangdev=$version" >/dev/null
+    fi
+    find "$scratch" -name Options.inc -exec cp {} "$table" \;
+    rm -rf "$scratch"
+  done
+}
+
 build_tools() {
   need_packages build-essential ca-certificates xz-utils bzip2 clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
   # Without a test, wasmtime would get other features, and be built a second time for the tests.

@@ -36,22 +36,42 @@ const UNPREFIXED: [(&str, Tool); 4] = [
     ("lind-wasm-opt", opt::run),
 ];
 
-fn tools() -> impl Iterator<Item = (String, Tool)> {
-    let prefixed = PREFIXED.into_iter().map(|(name, tool)| (format!("{TRIPLE}-{name}"), tool));
-    prefixed.chain(UNPREFIXED.map(|(name, tool)| (name.to_owned(), tool)))
-}
+/// Not installed, but a user may link these names to us.
+const FURTHER: [(&str, Tool); 11] = [
+    ("clang++", compile_cxx),
+    ("ld.bfd", link),
+    ("ld.gold", link),
+    ("ld.lld", link),
+    ("as", |args| compile([vec!["-c".into(), "-xassembler".into()], args].concat())),
+    ("addr2line", |args| binutils::llvm_tool("llvm-addr2line", args)),
+    ("c++filt", |args| binutils::llvm_tool("llvm-cxxfilt", args)),
+    ("objcopy", |args| binutils::llvm_tool("llvm-objcopy", args)),
+    ("readelf", |args| binutils::inspect("llvm-readelf", args)),
+    ("size", |args| binutils::inspect("llvm-size", args)),
+    ("strings", |args| binutils::llvm_tool("llvm-strings", args)),
+];
 
 pub(super) fn link_names() -> impl Iterator<Item = String> {
-    tools().map(|tool| tool.0)
+    let prefixed = PREFIXED.into_iter().map(|(name, _)| format!("{TRIPLE}-{name}"));
+    prefixed.chain(UNPREFIXED.map(|(name, _)| name.to_owned()))
 }
 
 /// Runs the tool that the program's name stands for.
 pub fn main() -> ExitCode {
     let mut args = std::env::args_os();
     let called_as = args.next().unwrap_or_default();
-    let called_as = Path::new(&called_as).file_name().unwrap_or_default();
-    let (name, tool) = tools().find(|tool| called_as == &*tool.0).unwrap_or(("lind-cc".into(), compile));
-    exit_with(&name, || tool(args.collect()))
+    let name = Path::new(&called_as).file_name().unwrap_or_default().to_string_lossy();
+    let (name, tool) = tool_named(&name).map_or(("lind-cc", compile as Tool), |tool| (&name, tool));
+    exit_with(name, || tool(args.collect()))
+}
+
+/// As with clang, a name may have any triple before it and a version after it.
+fn tool_named(name: &str) -> Option<Tool> {
+    let name = name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
+    let name = name.trim_end_matches('-');
+    let is_meant =
+        |tool: &str| name.strip_suffix(tool).is_some_and(|before| before.is_empty() || before.ends_with('-'));
+    UNPREFIXED.iter().chain(&PREFIXED).chain(&FURTHER).find(|(tool, _)| is_meant(tool)).map(|(_, tool)| *tool)
 }
 
 fn compile(args: Vec<OsString>) -> Result<()> {

@@ -7,9 +7,8 @@ use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Parser};
 
 use super::opt;
-use crate::driver;
+use crate::driver::{self, Invocation};
 use crate::system::files;
-use crate::system::process::Command;
 use crate::toolchain::machine_code::precompile;
 use crate::toolchain::{LindTree, Settings};
 
@@ -53,7 +52,7 @@ struct Args {
     /// Copy the result to this folder of lindfs
     #[arg(long, value_name = "DIR", default_value = "")]
     output_dir: OsString,
-    /// Print the compiler's command line
+    /// Print the linker's command line
     #[arg(short, long, aliases = ["print-cmd"])]
     verbose: bool,
     /// Print the parsed arguments
@@ -91,23 +90,10 @@ pub fn run(language: Language, args: Vec<OsString>) -> Result<()> {
         if wanted == "cpp" { source.with_added_extension("wasm") } else { source.with_extension("wasm") };
 
     if args.opt_only {
-        let kind = if args.is_static && !args.compile_library { "--static" } else { "--target=main" };
-        opt::run(
-            Command::default()
-                .arg(kind)
-                .args(args.fpcast_emu.then_some("--fpcast-emu"))
-                .arg(&module)
-                .arg("-o")
-                .arg(&module)
-                .args
-                .clone(),
-        )?;
+        opt::finish_in_place(&module, args.is_static && !args.compile_library, args.fpcast_emu)?;
     } else if !takes_module {
-        let command = compiler_command(&args, language, &source, &module);
-        if args.verbose {
-            eprint!("+{}", String::from_utf8_lossy(&command.line()));
-        }
-        driver::run(settings, command.args)?;
+        let invocation = invocation(&settings, &args, language, &source, &module)?;
+        driver::execute(settings, invocation)?;
     }
     let mut result = module.clone();
     if !args.compile_only && !args.opt_only {
@@ -123,19 +109,33 @@ pub fn run(language: Language, args: Vec<OsString>) -> Result<()> {
     Ok(())
 }
 
-fn compiler_command(args: &Args, language: Language, source: &Path, module: &Path) -> Command {
-    let flags = [
-        (language == Language::Cxx, "--driver-mode=g++"),
-        (!args.no_default_clang_flags, "-g"),
-        (!args.no_default_clang_flags, if language == Language::Cxx { "-O0" } else { "-O2" }),
-        (args.compile_library, "-shared"),
-        (true, if args.is_static { "-static" } else { "--lind-dynamic" }),
-        (args.rdynamic, "-rdynamic"),
-        (args.fpcast_emu, "--fpcast-emu"),
-        (args.compile_only, "--lind-raw"),
-    ];
-    let mut command = Command::new("lind-cc");
-    command.args(flags.iter().filter(|flag| flag.0).map(|flag| flag.1));
-    command.args(args.rest[1..].iter().filter(|arg| *arg != "--")).arg(source).arg("-o").arg(module);
-    command
+fn invocation(
+    settings: &Settings,
+    args: &Args,
+    language: Language,
+    source: &Path,
+    module: &Path,
+) -> Result<Invocation> {
+    let defaults: &[&str] = match language {
+        _ if args.no_default_clang_flags => &[],
+        Language::C => &["-g", "-O2"],
+        Language::Cxx => &["-g", "-O0"],
+    };
+    let users = args.rest[1..].iter().filter(|arg| *arg != "--").cloned();
+    let clang_args = defaults.iter().map(OsString::from).chain(users).chain([source.into()]);
+    let mut invocation = driver::parse(settings, clang_args.collect())?;
+    invocation.output = Some(module.to_owned());
+    invocation.is_cxx_driver |= language == Language::Cxx;
+    invocation.is_static |= args.is_static;
+    invocation.verbose |= args.verbose;
+    invocation.own.dynamic |= !args.is_static;
+    invocation.own.fpcast_emu |= args.fpcast_emu;
+    invocation.own.raw |= args.compile_only;
+    if args.compile_library {
+        invocation.link_words.push("-shared".into());
+    }
+    if args.rdynamic {
+        invocation.link_words.push("--export-dynamic".into());
+    }
+    Ok(invocation)
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -28,7 +28,7 @@ enum Target {
 ///
 /// With --target or --static it does all that Lind needs, like Lind's lind-wasm-opt. The other
 /// passes work on any module.
-#[derive(Debug, Parser)]
+#[derive(Debug, Default, Parser)]
 #[command(name = "lind-opt", version)]
 #[command(group = ArgGroup::new("preset").args(["target", "is_static"]))]
 #[command(group = ArgGroup::new("work").required(true).multiple(true).args([
@@ -145,8 +145,24 @@ pub fn main() -> ExitCode {
 }
 
 pub(super) fn run(args: Vec<OsString>) -> Result<()> {
+    process(&Args::try_parse_from([OsString::from("lind-opt")].into_iter().chain(args))?)
+}
+
+/// Does all that Lind needs to `module`, in place.
+pub(super) fn finish_in_place(module: &Path, is_static: bool, fpcast_emu: bool) -> Result<()> {
+    let target = (!is_static).then_some(Target::Main);
+    process(&Args {
+        input: module.into(),
+        output: module.into(),
+        target,
+        is_static,
+        fpcast_emu,
+        ..Args::default()
+    })
+}
+
+fn process(args: &Args) -> Result<()> {
     let mut report = Report::default();
-    let args = Args::try_parse_from([OsString::from("lind-opt")].into_iter().chain(args))?;
     let options = args.options();
     if args.verbose {
         eprintln!("{options:#?}");

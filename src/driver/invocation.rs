@@ -10,8 +10,9 @@ use clap::Parser;
 use super::flags::compiler::{Meaning, Query, TABLE};
 use super::flags::{Flag, recognize};
 use super::own_options::OwnOptions;
+use crate::system::process::joined;
 
-const C_EXTENSIONS: &str = "c i h s S sx ll";
+const C_EXTENSIONS: &str = "c i h s S ll";
 const CXX_EXTENSIONS: &str = "cc cp cpp cxx c++ C CC CPP CXX ii hh hpp hxx h++ H cppm ccm cxxm c++m pcm";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +30,7 @@ impl Source {
     }
 
     pub fn is_assembly(&self) -> bool {
-        self.is(|language| language.starts_with(b"assembler"), "s S sx")
+        self.is(|language| language.starts_with(b"assembler"), "s S")
     }
 
     pub fn is_llvm_ir(&self) -> bool {
@@ -90,6 +91,9 @@ impl Invocation {
                 Some(Flag { meaning: Meaning::Language, value, .. }) => {
                     language = (value != "none").then_some(value)
                 }
+                Some(Flag { meaning: Meaning::EndOfFlags, .. }) => {
+                    args.by_ref().for_each(|file| invocation.add_input(unlike_a_flag(file), language.clone()))
+                }
                 Some(Flag { meaning: Meaning::Own, words, .. }) => own_words.extend(words),
                 Some(flag) => invocation.apply(flag)?,
                 None if word.is_empty() => {}
@@ -106,6 +110,8 @@ impl Invocation {
     }
 
     fn add_input(&mut self, path: PathBuf, language: Option<OsString>) {
+        // GCC knows this extension, and clang does not.
+        let language = language.or_else(|| has_extension(&path, "sx").then(|| "assembler-with-cpp".into()));
         let link_position = self.link_words.len();
         self.link_words.push(path.clone().into());
         if language.is_some()
@@ -131,13 +137,23 @@ impl Invocation {
         match meaning {
             Meaning::Refuse(reason) => bail!("{} is not supported: {reason}", words[0].display()),
             Meaning::Link => self.link_words.extend(words),
-            Meaning::LinkAs(flag) => self.link_words.push(flag.into()),
+            Meaning::Alias(flag) => {
+                let word = joined(flag, value);
+                let flag = recognize(TABLE, &word, word.as_bytes(), &mut std::iter::empty())?;
+                self.apply(flag.expect("the table has a rule for every flag"))?
+            }
+            Meaning::LinkAs(flag) => self.link_words.push(joined(flag, value)),
             Meaning::LinkerWord => self.link_words.push(value),
             Meaning::LinkerList => {
                 let list = value.as_bytes().split(|&byte| byte == b',').filter(|word| !word.is_empty());
                 self.link_words.extend(list.map(|word| OsStr::from_bytes(word).to_owned()));
             }
             Meaning::Output => self.output = Some(value.into()),
+            // The sysroot decides the system.
+            Meaning::Target if value == "wasm32" || value.as_bytes().starts_with(b"wasm32-") => {}
+            Meaning::Target => {
+                bail!("the target {} is not supported: lind-cc compiles for wasm32", value.display())
+            }
             Meaning::Sysroot => self.sysroot = Some(value.into()),
             Meaning::DriverMode if value == "g++" || value == "gcc" => self.is_cxx_driver = value == "g++",
             Meaning::DriverMode => {
@@ -156,7 +172,7 @@ impl Invocation {
             Meaning::Common => self.wants_common = true,
             Meaning::DryRun => self.dry_run = true,
             Meaning::Query(query) => self.query = Some((query, value)),
-            Meaning::Drop | Meaning::Language | Meaning::Own => {}
+            Meaning::Drop | Meaning::Language | Meaning::EndOfFlags | Meaning::Own => {}
             for_clang => {
                 self.note(for_clang, value);
                 if for_clang != Meaning::SideOutput {
@@ -196,7 +212,7 @@ impl Invocation {
             Some(language) => language.as_bytes().starts_with(b"c++"),
             None => {
                 has_extension(&source.path, CXX_EXTENSIONS)
-                    || self.is_cxx_driver && !has_extension(&source.path, "s S sx ll bc")
+                    || self.is_cxx_driver && !has_extension(&source.path, "s S ll bc")
             }
         }
     }
@@ -210,6 +226,11 @@ impl Invocation {
     pub fn has_only_headers(&self) -> bool {
         !self.sources.is_empty() && self.link_inputs.is_empty() && self.sources.iter().all(Source::is_header)
     }
+}
+
+/// Clang and wasm-ld get the path among flags.
+fn unlike_a_flag(file: OsString) -> PathBuf {
+    if file != "-" && file.as_bytes().starts_with(b"-") { Path::new(".").join(file) } else { file.into() }
 }
 
 fn has_extension(path: &Path, extensions: &str) -> bool {

@@ -7,8 +7,17 @@ use super::invocation::{Invocation, Source};
 /// How the names end of the C++ standards that have no coroutines.
 const STANDARDS_BEFORE_COROUTINES: [&str; 8] = ["98", "03", "0x", "11", "1y", "14", "1z", "17"];
 
-const FLAGS_THAT_MAKE_NO_CODE: [&str; 8] =
-    ["-E", "-M", "-MM", "-fsyntax-only", "-fdriver-only", "--preprocess", "--precompile", "--analyze"];
+const FLAGS_THAT_MAKE_NO_CODE: [&str; 9] = [
+    "-E",
+    "-M",
+    "-MM",
+    "-fsyntax-only",
+    "-fdriver-only",
+    "--precompile",
+    "--analyze",
+    "-module-file-info",
+    "-verify-pch",
+];
 
 /// Whether clang takes the source through LLVM IR to an object, bitcode for LTO, or assembly.
 pub fn makes_object_or_assembly(invocation: &Invocation, source: &Source) -> bool {

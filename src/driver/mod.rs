@@ -22,13 +22,13 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 pub(crate) use cxx_runtime::CxxRuntime;
+pub(crate) use invocation::Invocation;
 pub use own_options::OwnOptions;
 
 use crate::Report;
 use crate::system::files;
 use crate::toolchain::{Settings, Toolchain};
 use compile::Compile;
-use invocation::Invocation;
 use link::{Link, Request};
 
 /// What an invocation comes down to.
@@ -38,9 +38,18 @@ enum Plan {
 }
 
 /// Runs the compiler with `args`, which lack the program's name.
-pub fn run(mut settings: Settings, args: Vec<OsString>) -> Result<()> {
+pub fn run(settings: Settings, args: Vec<OsString>) -> Result<()> {
+    let invocation = parse(&settings, args)?;
+    execute(settings, invocation)
+}
+
+/// Reads `args`, after the flags of the settings.
+pub(crate) fn parse(settings: &Settings, args: Vec<OsString>) -> Result<Invocation> {
+    Invocation::parse(response_file::expand(settings.flags.iter().cloned().chain(args))?)
+}
+
+pub(crate) fn execute(mut settings: Settings, invocation: Invocation) -> Result<()> {
     let mut report = Report::default();
-    let invocation = Invocation::parse(response_file::expand(settings.flags.iter().cloned().chain(args))?)?;
     settings.sysroot = invocation.sysroot.clone().or(settings.sysroot);
     let toolchain = Toolchain::find(settings)?;
     invocation.warnings.iter().for_each(|warning| eprintln!("lind-cc: warning: {warning}"));
@@ -118,16 +127,18 @@ fn plan(toolchain: &Toolchain, invocation: &Invocation, scratch: Option<&Path>) 
         return Ok(Plan::Print(queries::answer(toolchain, *query, name)?));
     }
     if let Some(output) = &invocation.output {
-        let mut inputs = invocation.sources.iter().map(|source| &source.path).chain(&invocation.link_inputs);
-        if let Some(input) = inputs.find(|input| files::is_same_file(input, output)) {
-            bail!("the input file {} is the output file too", input.display());
-        }
+        check_inputs_survive(invocation, output)?;
     }
     let is_about_clang = invocation.has_flag(|flag| matches!(flag, b"--help" | b"-dumpversion"));
     match scratch {
         Some(scratch) if !is_about_clang => plan_link(toolchain, invocation, scratch),
         _ => plan_compiles(toolchain, invocation),
     }
+}
+
+fn check_inputs_survive(invocation: &Invocation, output: &Path) -> Result<()> {
+    let mut inputs = invocation.sources.iter().map(|source| &source.path).chain(&invocation.link_inputs);
+    inputs.try_for_each(|input| files::check_is_not_output(input, output))
 }
 
 fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan> {
@@ -161,7 +172,9 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
         compiles.push(compile);
         words[source.link_position] = object.into();
     }
-    let request = Request::parse(response_file::expand(words)?)?;
+    let mut request = Request::parse(response_file::expand(words)?)?;
+    let default_output = || invocation.output.clone().unwrap_or("a.out".into());
+    check_inputs_survive(invocation, request.output.get_or_insert_with(default_output))?;
     if request.wants_help {
         return Ok(Plan::Print(queries::linker_help(toolchain)?.into()));
     }

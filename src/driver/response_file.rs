@@ -44,7 +44,7 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
                 quote = Some(byte);
                 word.get_or_insert_default();
             }
-            _ if quote.is_none() && (byte.is_ascii_whitespace() || byte == 0) => words.extend(word.take()),
+            _ if quote.is_none() && byte.is_ascii_whitespace() => words.extend(word.take()),
             _ => word.get_or_insert_default().push(byte),
         }
     }

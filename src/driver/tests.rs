@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStringExt;
 use super::flags::{Form, Rule, compiler, linker, recognize};
 use super::invocation::Invocation;
 use super::link::Request;
-use super::link::version_script::VersionScript;
+use super::link::linker_script::LinkerScript;
+use super::link::version_script::{VersionScript, demangle};
 use super::response_file;
 use crate::system::process::Command;
 
@@ -29,6 +30,7 @@ fn ways_to_write(form: Form, spelling: &str) -> Vec<String> {
         Form::Alone => return vec![spelling.into()],
         Form::Joined => &[""],
         Form::Separate => &[" "],
+        Form::JoinedAndSeparate => &[" ", "y "],
         Form::JoinedOrSeparate => &["", " "],
         Form::EqualsOrSeparate => &["=", " "],
     };
@@ -75,7 +77,7 @@ fn a_linker_option_means_the_same_in_every_spelling() {
 #[test]
 fn dropped_flags_leave_nothing_behind() {
     let line = "-Wl,-z,relro,-znow,--sort-common=descending,--icf,all,-z,max-page-size=4096,-(,-) -fuse-ld=gold \
-                -fstack-clash-protection -fcf-protection=full -mtune=generic -target x86_64-linux -fno-PIE -no-pie";
+                -fstack-clash-protection -fcf-protection=full -mtune=generic -target wasm32-wasi -fno-PIE -no-pie";
     assert_eq!(request(line), Request::default());
     assert_eq!(invocation(line).compile_flags, words(""));
 }
@@ -94,6 +96,23 @@ fn values_are_not_taken_for_files() {
     assert_eq!(parsed.sources.iter().map(|source| &source.path).collect::<Vec<_>>(), ["e"]);
     assert_eq!(parsed.link_inputs, words("f.o"));
     assert!(Invocation::parse(words("a.c -o")).is_err());
+}
+
+#[test]
+fn a_long_spelling_means_what_the_short_one_does() {
+    for (long, short) in [
+        ("--dependencies --write-dependencies", "-M -MD"),
+        ("--user-dependencies --write-user-dependencies", "-MM -MMD"),
+        ("--compile --assemble --preprocess --optimize=3", "-c -S -E -O3"),
+        ("--no-standard-libraries", "-nostdlib"),
+        ("--for-linker -x --for-linker=-S", "-Wl,-x,-S"),
+        ("-c -- a.c -b.c", "-c a.c ./-b.c"),
+    ] {
+        assert_eq!(invocation(long), invocation(short), "{long}");
+    }
+    assert_eq!(request("--library-directory a --library-directory=b"), request("-La -Lb"));
+    assert_eq!(request("--no-undefined"), request("-Wl,-z,defs"));
+    assert_eq!(request("--force-link f"), request("-Wl,--undefined=f"));
 }
 
 #[test]
@@ -124,6 +143,23 @@ fn the_most_specific_pattern_decides() {
     }
 }
 
+#[test]
+fn special_names_are_spelled_as_gnu_ld_does() {
+    for (symbol, name) in [
+        ("_ZTVN1n1AE", "vtable for n::A"),
+        ("_ZTV1XIiE", "vtable for X<int>"),
+        ("_ZTTN1n1VE", "VTT for n::V"),
+        ("_ZTIN1n1AE", "typeinfo for n::A"),
+        ("_ZThn16_NK1n1D1fEmPKc", "non-virtual thunk to n::D::f(unsigned long, char const*) const"),
+        ("_ZTv0_n24_N1n1VD0Ev", "virtual thunk to n::V::~V()"),
+        ("_ZTch0_v0_n16_N1n1D1cEv", "covariant return thunk to n::D::c()"),
+        ("_ZGVZN1n1sEvE1x", "guard variable for n::s()::x"),
+        ("_ZThnot_mangled", "_ZThnot_mangled"),
+    ] {
+        assert_eq!(demangle(symbol), name);
+    }
+}
+
 const FUZZ_RUNS: u64 = 20_000;
 
 /// A few of `pieces` in a row, now and then with any byte between them.
@@ -147,7 +183,15 @@ fn random_arguments_parse_or_fail_and_none_is_invented() {
         let args: Vec<_> = (0..6).map(|_| OsString::from_vec(random_text(&mut random, &pieces, 2))).collect();
         let Ok(parsed) = Invocation::parse(args.clone()) else { continue };
         let given: HashSet<OsString> = args.into_iter().chain(words("-flto -flto=thin")).collect();
-        assert!(parsed.compile_flags.iter().all(|flag| given.contains(flag)), "seed {seed}");
+        let is_respelled = |flag: &OsString| {
+            compiler::TABLE.iter().any(|rule| {
+                matches!(rule.1, compiler::Meaning::Alias(short) if flag.as_encoded_bytes().starts_with(short.as_bytes()))
+            })
+        };
+        assert!(
+            parsed.compile_flags.iter().all(|flag| given.contains(flag) || is_respelled(flag)),
+            "seed {seed}"
+        );
         assert!(parsed.sources.iter().all(|source| parsed.link_words[source.link_position] == source.path));
         accepted += u64::from(Request::parse(parsed.link_words).is_ok());
     }
@@ -196,4 +240,16 @@ fn random_version_scripts_parse_or_fail() {
         }
     }
     assert!(decided > FUZZ_RUNS / 50, "only {decided} said anything");
+}
+
+#[test]
+fn random_linker_scripts_parse_or_fail() {
+    let pieces = ["a ", "-lb,", "AS_NEEDED(", "GROUP(", "(", ")", "\"", "/*", "*/", "#", "\n", "é"];
+    let mut with_inputs = 0;
+    for seed in 0..FUZZ_RUNS {
+        let inside = random_text(&mut fastrand::Rng::with_seed(seed), &pieces, 6);
+        let script = LinkerScript::parse(&[b"INPUT(", &*inside, b")"].concat());
+        with_inputs += u64::from(script.is_ok_and(|script| !script.inputs.is_empty()));
+    }
+    assert!(with_inputs > FUZZ_RUNS / 50, "only {with_inputs} named an input");
 }

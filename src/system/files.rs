@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::interrupt;
@@ -37,11 +37,22 @@ pub fn read(path: &Path) -> Result<Contents> {
     open().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Reads a text file that a user wrote, without its byte-order mark.
+/// Reads a text file that a user wrote, without its byte-order mark and with LF for every line end.
+/// It stays bytes, since the paths in it need not be UTF-8.
 pub fn read_text(path: &Path) -> Result<Vec<u8>> {
     let contents = read(path)?;
     let bytes = (*contents).as_ref();
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).to_vec())
+    ensure!(!bytes.contains(&0), "{} has null bytes, as UTF-16 does; text must be UTF-8", path.display());
+    let mut text = Vec::with_capacity(bytes.len());
+    let mut bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).iter().peekable();
+    while let Some(&byte) = bytes.next() {
+        match byte {
+            b'\r' if bytes.peek() == Some(&&b'\n') => {}
+            b'\r' => text.push(b'\n'),
+            _ => text.push(byte),
+        }
+    }
+    Ok(text)
 }
 
 /// The permissions of a new file, before the umask.
@@ -115,4 +126,10 @@ pub fn scratch() -> Result<TempDir> {
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|m| (m.dev(), m.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
+}
+
+/// A failed command removes its output, and a good one replaces it.
+pub fn check_is_not_output(input: &Path, output: &Path) -> Result<()> {
+    ensure!(!is_same_file(input, output), "the input file {} is the output file too", input.display());
+    Ok(())
 }

@@ -92,10 +92,7 @@ impl Settings {
 }
 
 fn read_file(path: &Path) -> Result<Vec<(String, OsString)>> {
-    let text = files::read_text(path)?;
-    let lines: Vec<&[u8]> =
-        text.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-    let words = shlex::bytes::split(&lines.join(&b'\n'));
+    let words = shlex::bytes::split(&files::read_text(path)?);
     let mut entries = Vec::new();
     for word in words.with_context(|| format!("{} has an unclosed quote", path.display()))? {
         let Some(equals) = word.iter().position(|&byte| byte == b'=') else {

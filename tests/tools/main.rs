@@ -3,6 +3,7 @@
 //! Each `test_NAME() {` in `checks/*.sh` is a test, which runs on both profiles with the helpers of
 //! `prelude.sh`. A comment on that line may name one profile, and programs that the test needs.
 
+mod options;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -70,7 +71,7 @@ fn main() -> Result<ExitCode> {
     for (profile, tools) in PROFILES.into_iter().zip([Tools::wasi(19), Tools::lind(18)]) {
         installations.push(tools.map(|tools| Installation::new(profile, tools, parent.path())).transpose()?);
     }
-    let mut trials = Vec::new();
+    let mut trials: Vec<_> = options::trials().collect();
     for entry in walkdir::WalkDir::new(support::repository().join("tests/tools/checks"))
         .min_depth(1)
         .sort_by_file_name()

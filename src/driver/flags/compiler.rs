@@ -1,6 +1,6 @@
 //! The compiler's flags. One that is not listed goes to clang, which accepts or refuses it.
 
-use super::Form::{Alone, EqualsOrSeparate, Joined, JoinedOrSeparate, Separate};
+use super::Form::{Alone, EqualsOrSeparate, Joined, JoinedAndSeparate, JoinedOrSeparate, Separate};
 use super::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,13 +18,18 @@ pub enum Meaning {
     Refuse(&'static str),
     /// For the linker, as it is.
     Link,
-    /// For the linker, as this.
+    /// Another spelling of this flag, with the value joined to it.
+    Alias(&'static str),
+    /// For the linker, as this, with the value joined to it.
     LinkAs(&'static str),
     /// The value is for the linker: one word, or several between commas.
     LinkerWord,
     LinkerList,
     Output,
     Language,
+    Target,
+    /// Every later word is a file.
+    EndOfFlags,
     Sysroot,
     DriverMode,
     IncludeDir,
@@ -62,7 +67,34 @@ pub enum Query {
 use Meaning as M;
 
 pub const TABLE: &[Rule<Meaning>] = &[
-    (Alone, M::NoLink, "-c -S -E -M -MM -fsyntax-only --compile --assemble --preprocess --precompile --analyze -emit-ast"),
+    (
+        Alone,
+        M::NoLink,
+        "-c -S -E -M -MM -fsyntax-only -fdriver-only --precompile --analyze -emit-ast -module-file-info -verify-pch",
+    ),
+    (Alone, M::Alias("-c"), "--compile"),
+    (Alone, M::Alias("-S"), "--assemble"),
+    (Alone, M::Alias("-E"), "--preprocess"),
+    (Alone, M::Alias("-M"), "--dependencies"),
+    (Alone, M::Alias("-MM"), "--user-dependencies"),
+    (Alone, M::Alias("-MD"), "--write-dependencies"),
+    (Alone, M::Alias("-MMD"), "--write-user-dependencies"),
+    (Alone, M::Alias("-O"), "--optimize"),
+    (Joined, M::Alias("-O"), "--optimize="),
+    (Alone, M::EndOfFlags, "--"),
+    // These come early, since many begin like -l, -u or -o.
+    (
+        Alone,
+        M::Refuse("it is for Apple's targets"),
+        "-alias_list -allowable_client -arch_only -bundle_loader -client_name -compatibility_version -current_version
+         -darwin-target-variant -darwin-target-variant-triple -dsym-dir -dylib_file -dylinker_install_name
+         -exported_symbols_list -filelist -force_load -framework -image_base -init -install_name -lazy_framework
+         -lazy_library -multiply_defined -multiply_defined_unused -pagezero_size -read_only_relocs -reexport_framework
+         -reexport_library -sectalign -sectcreate -sectobjectsymbols -sectorder -seg1addr -seg_addr_table
+         -seg_addr_table_filename -segaddr -segcreate -segprot -segs_read_only_addr -segs_read_write_addr -sub_library
+         -sub_umbrella -umbrella -undefined -unexported_symbols_list -weak_framework -weak_library
+         -weak_reference_mismatches",
+    ),
     (Separate, M::Compile, "-object-file-name"),
     (JoinedOrSeparate, M::Output, "-o"),
     (EqualsOrSeparate, M::Output, "--output"),
@@ -87,25 +119,30 @@ pub const TABLE: &[Rule<Meaning>] = &[
     // The link.
     (Joined, M::LinkerList, "-Wl,"),
     (Separate, M::LinkerWord, "-Xlinker"),
+    (EqualsOrSeparate, M::LinkerWord, "--for-linker"),
+    (EqualsOrSeparate, M::LinkAs("--library-path="), "--library-directory"),
+    (EqualsOrSeparate, M::LinkAs("--undefined="), "--force-link"),
+    (EqualsOrSeparate, M::LinkAs("--entry="), "--entry"),
     (Alone, M::Compile, "-undef"),
-    (Joined, M::Drop, "-unwindlib= --unwindlib= -rtlib= --rtlib= -stdlib= --stdlib= -fuse-ld= --ld-path="),
+    (Joined, M::Drop, "-unwindlib= --unwindlib= -rtlib= -stdlib= -fuse-ld= --ld-path="),
+    (EqualsOrSeparate, M::Drop, "--rtlib --stdlib -specs --specs"),
     (JoinedOrSeparate, M::Link, "-l -L -u -z -T"),
     (Separate, M::Link, "-e -rpath"),
-    (Alone, M::Link, "-r -s"),
+    (Alone, M::Link, "-r -s -t --no-undefined"),
     (Alone, M::LinkAs("-shared"), "-shared --shared"),
     (Alone, M::LinkAs("--export-dynamic"), "-rdynamic -export-dynamic"),
     (Alone, M::Static, "-static --static -static-pie"),
     (Alone, M::NoStartFiles, "-nostartfiles"),
     (Alone, M::NoLibraries, "-nodefaultlibs -nolibc"),
-    (Alone, M::NoStartFilesOrLibraries, "-nostdlib"),
+    (Alone, M::NoStartFilesOrLibraries, "-nostdlib --no-standard-libraries"),
     (Alone, M::Drop, "-static-libgcc -shared-libgcc -static-libstdc++ -nostdlib++"),
     // There is one target, one kind of object, and the mode alone decides the kind of executable.
-    (EqualsOrSeparate, M::Drop, "-target --target"),
+    (EqualsOrSeparate, M::Target, "-target --target"),
     (Alone, M::Drop, "-m32 -pthread -pthreads -pie -no-pie -nopie -fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie"),
     (Alone, M::Refuse("Lind runs 32-bit WebAssembly only"), "-m64 -mx32"),
     // Hardening and tuning for real processors and ELF.
     (Joined, M::Drop, "-fcf-protection -mbranch-protection= -mtls-dialect= -fzero-call-used-regs= -mcmodel= -mtune= -mfpmath= -march=x86-64"),
-    (Joined, M::Drop, "-specs= --specs= -fplugin=annobin -flto-partition= -fdebug-types-section -gsplit-dwarf -gz"),
+    (Joined, M::Drop, "-fplugin=annobin -flto-partition= -fdebug-types-section -gsplit-dwarf -gz"),
     (
         Alone,
         M::Drop,
@@ -120,13 +157,15 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (
         Alone,
         M::Refuse("its runtime library does not exist for Lind"),
-        "-p -pg --coverage -coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate -fopenmp",
+        "-p -pg --profile --coverage -coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate -fopenmp",
     ),
     // For clang. Every flag with a separate value must be here, or the value would pass for a file.
+    // tests/tools/options.rs compares this with clang's own table.
     (Alone, M::NoSystemHeaders, "-nostdinc -nostdlibinc --no-standard-includes"),
     (Alone, M::NoCxxHeaders, "-nostdinc++"),
     (JoinedOrSeparate, M::IncludeDir, "-I"),
     (JoinedOrSeparate, M::SideOutput, "-MJ"),
+    (Separate, M::SideOutput, "-gen-cdb-fragment-path"),
     (EqualsOrSeparate, M::SideOutput, "-serialize-diagnostics --serialize-diagnostics"),
     (
         Joined,
@@ -141,14 +180,34 @@ pub const TABLE: &[Rule<Meaning>] = &[
         JoinedOrSeparate,
         M::Compile,
         "-D -U -MF -MT -MQ -B -F -A -isystem-after -isystem -idirafter -iquote -isysroot -imacros -include-pch -include
+         --imacros -iframeworkwithsysroot -iframework -iapinotes-modules -vfsoverlay --vfsoverlay
          -iprefix -iwithprefixbefore -iwithprefix -iwithsysroot -imultilib -ivfsoverlay -cxx-isystem -stdlib++-isystem",
     ),
-    (Separate, M::Unchecked, "-Xclang -Xpreprocessor -Xassembler -Xanalyzer -mllvm -mthread-model -arch -aux-info -dumpdir -dumpbase"),
+    (JoinedAndSeparate, M::Unchecked, "-Xarch_ -Xoffload-linker -Xopenmp-target"),
+    (JoinedOrSeparate, M::Unchecked, "-G -V -b --analyzer-output --emit-symbol-graph= -interface-stub-version="),
+    (
+        Separate,
+        M::Unchecked,
+        "-Xclang -Xclangas -Xpreprocessor -Xassembler -Xanalyzer -Xcuda-fatbinary -Xcuda-ptxas -mllvm -mmlir -meabi
+         -mthread-model -arch -aux-info -dumpdir -dumpbase -dependency-dot -module-dependency-dir -hlsl-entry
+         -fmodule-implementation-of -fmodules-user-build-path -fexperimental-openacc-macro-override -Zlinker-input
+         -ccc-gcc-name -ccc-install-dir -ccc-arcmt-migrate -ccc-objcmt-migrate -arcmt-migrate-report-output
+         -Xmicrosoft-visualc-tools-root -Xmicrosoft-visualc-tools-version -Xmicrosoft-windows-sdk-root
+         -Xmicrosoft-windows-sdk-version -Xmicrosoft-windows-sys-root -validator-version",
+    ),
+    (
+        EqualsOrSeparate,
+        M::Unchecked,
+        "--assert --prefix --dyld-prefix --mhwdiv --encoding --resource --extdirs --classpath --CLASSPATH --bootclasspath
+         --output-class-directory",
+    ),
     (
         EqualsOrSeparate,
         M::Compile,
-        "--param --include --include-directory --define-macro --undefine-macro --config -resource-dir
-         -dependency-file -fdebug-compilation-dir",
+        "--param --include-directory --include-directory-after --include-prefix --include-with-prefix
+         --include-with-prefix-after --include-with-prefix-before --system-header-prefix --no-system-header-prefix
+         --include --define-macro --undefine-macro --config -resource-dir -dependency-file -fdebug-compilation-dir
+         -ftrapv-handler -fnew-alignment",
     ),
     (
         Joined,

@@ -34,6 +34,7 @@ pub enum Meaning {
     ExportSymbol,
     DynamicList,
     VersionScript,
+    /// Thins out the symbol table for debuggers, and changes no export. Only the file is checked.
     RetainSymbols,
     ExcludeLibs,
     Symbolic,
@@ -51,7 +52,8 @@ pub enum Meaning {
 
 use Meaning as M;
 
-const NO_SCRIPTS: Meaning = M::Refuse("WebAssembly has no linker scripts or absolute addresses");
+const NO_SCRIPTS: Meaning =
+    M::Refuse("WebAssembly has no absolute addresses, and no linker scripts that lay out sections");
 
 pub const TABLE: &[Rule<Meaning>] = &[
     (Alone, M::Version, "-v -V"),

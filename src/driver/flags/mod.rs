@@ -23,6 +23,8 @@ pub enum Form {
     JoinedOrSeparate,
     /// `--sysroot=x` or `--sysroot x`
     EqualsOrSeparate,
+    /// `-Xarch_wasm32 x`: the value is the next word, whatever follows in this one.
+    JoinedAndSeparate,
 }
 
 /// Flags with one form and meaning; the spellings are separated by spaces. The first match wins.
@@ -52,7 +54,7 @@ pub fn recognize<Meaning: Copy + 'static>(
                     OsStr::from_bytes(tail).to_owned()
                 }
                 (Form::EqualsOrSeparate, [b'=', value @ ..]) => OsStr::from_bytes(value).to_owned(),
-                (_, []) => {
+                (_, []) | (Form::JoinedAndSeparate, _) => {
                     let value = rest
                         .next()
                         .with_context(|| format!("argument to '{}' is missing", word.display()))?;

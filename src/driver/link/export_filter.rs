@@ -29,10 +29,6 @@ impl ExportFilter {
         };
         let mut script = VersionScript::default();
         add_scripts(&mut script, &request.version_scripts)?;
-        for path in &request.retain_files {
-            text(path)?.split_whitespace().for_each(|name| script.add_literal(name, false, true));
-            script.add_pattern("*", false, false)?;
-        }
 
         let mut listed = VersionScript::default();
         add_scripts(&mut listed, &request.dynamic_lists)?;

@@ -7,10 +7,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use object::read::archive::ArchiveFile;
 
 use super::Kind;
+use super::linker_script::LinkerScript;
 use super::request::{Input, Position, Request};
 use crate::system::files;
 use crate::system::process::joined;
@@ -21,6 +22,9 @@ use crate::wasm::{self, Module};
 /// Libraries whose contents every link gets anyway.
 const IMPLIED: [&str; 6] = ["c", "m", "gcc", "gcc_s", "gcc_eh", "atomic"];
 const CXX_RUNTIME: [&str; 6] = ["stdc++", "c++", "c++abi", "supc++", "stdc++fs", "unwind"];
+
+/// It ends linker scripts that name each other.
+const MAX_SCRIPT_DEPTH: usize = 32;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -44,35 +48,88 @@ impl Inputs {
                 dir.display()
             ));
         }
-        let dirs: Vec<PathBuf> =
-            request.library_dirs.iter().cloned().chain(toolchain.library_dirs()).collect();
+        let dirs = request.library_dirs.iter().cloned().chain(toolchain.library_dirs()).collect();
+        let output = request.output.as_deref();
+        let mut finder = Finder { toolchain, kind, output, dirs, script_depth: 0, found: inputs };
         for (input, position) in &request.inputs {
-            let among = |names: &[&str], name: &OsStr| names.iter().any(|known| name == *known);
-            match input {
-                Input::File(path) => inputs.add(path, *position, kind)?,
-                Input::Library(name) if among(&IMPLIED, name) => inputs.names_libc = true,
-                Input::Library(name) if among(&CXX_RUNTIME, name) => inputs.names_cxx_runtime = true,
-                Input::Library(name) if among(toolchain.profile().libraries_in_libc, name) => {}
-                Input::Library(name) => {
-                    inputs.add(&find_library(name, &dirs, *position, kind)?, *position, kind)?
-                }
+            finder.add(input, *position)?;
+        }
+        Ok(finder.found)
+    }
+}
+
+struct Finder<'l> {
+    toolchain: &'l Toolchain,
+    kind: Kind,
+    output: Option<&'l Path>,
+    /// Where libraries are looked for.
+    dirs: Vec<PathBuf>,
+    script_depth: usize,
+    found: Inputs,
+}
+
+impl Finder<'_> {
+    fn add(&mut self, input: &Input, position: Position) -> Result<()> {
+        let among = |names: &[&str], name: &OsStr| names.iter().any(|known| name == *known);
+        match input {
+            Input::File(path) => self.add_file(path, position)?,
+            Input::Library(name) if among(&IMPLIED, name) => self.found.names_libc = true,
+            Input::Library(name) if among(&CXX_RUNTIME, name) => self.found.names_cxx_runtime = true,
+            Input::Library(name) if among(self.toolchain.profile().libraries_in_libc, name) => {}
+            Input::Library(name) => {
+                self.add_file(&find_library(name, &self.dirs, position, self.kind)?, position)?
             }
         }
-        Ok(inputs)
+        Ok(())
     }
 
-    fn add(&mut self, path: &Path, position: Position, kind: Kind) -> Result<()> {
+    fn add_file(&mut self, path: &Path, position: Position) -> Result<()> {
+        if let Some(output) = self.output {
+            files::check_is_not_output(path, output)?;
+        }
         match content_of(path) {
             Content::Native => {
                 bail!("{} is compiled for this machine (ELF), not for WebAssembly", path.display())
             }
-            Content::SharedLibrary if !kind.is_dynamic() => {
+            Content::SharedLibrary if !self.kind.is_dynamic() => {
                 bail!("{} is a shared library, which a static link cannot use", path.display())
             }
-            Content::SharedLibrary => self.shared.push((Interface::read(path)?, position.as_needed)),
-            Content::Other => self.files.push((path.to_owned(), position.whole_archive)),
+            Content::SharedLibrary => self.found.shared.push((Interface::read(path)?, position.as_needed)),
+            Content::Script => self.add_script(path, position)?,
+            Content::Other => self.found.files.push((path.to_owned(), position.whole_archive)),
         }
         Ok(())
+    }
+
+    fn add_script(&mut self, path: &Path, position: Position) -> Result<()> {
+        ensure!(self.script_depth < MAX_SCRIPT_DEPTH, "the linker script {} names itself", path.display());
+        let script = LinkerScript::read(path)
+            .with_context(|| format!("{} is no object or library, and no linker script", path.display()))?;
+        self.dirs.extend(script.search_dirs.iter().map(|dir| self.in_sysroot(dir)).collect::<Vec<_>>());
+        self.script_depth += 1;
+        for (input, as_needed) in script.inputs {
+            let input = match input {
+                Input::File(name) => Input::File(self.find_for_script(path, &name)?),
+                library => library,
+            };
+            self.add(&input, Position { as_needed: as_needed || position.as_needed, ..position })?;
+        }
+        self.script_depth -= 1;
+        Ok(())
+    }
+
+    /// GNU ld looks beside the script, in the working directory, and then where libraries are.
+    fn find_for_script(&self, script: &Path, name: &Path) -> Result<PathBuf> {
+        let name = self.in_sysroot(name);
+        let dirs = [script.with_file_name(""), PathBuf::new()].into_iter().chain(self.dirs.iter().cloned());
+        let found = dirs.map(|dir| dir.join(&name)).find(|path| path.is_file());
+        found.with_context(|| format!("cannot find {}, which {} names", name.display(), script.display()))
+    }
+
+    /// A leading `=` stands for the sysroot.
+    fn in_sysroot(&self, path: &Path) -> PathBuf {
+        let below = path.strip_prefix("=").or_else(|_| path.strip_prefix("$SYSROOT"));
+        below.map_or_else(|_| path.to_owned(), |below| self.toolchain.sysroot.root.join(below))
     }
 }
 
@@ -101,6 +158,8 @@ fn find_library(name: &OsStr, dirs: &[PathBuf], position: Position, kind: Kind) 
 enum Content {
     Native,
     SharedLibrary,
+    /// As for GNU ld, any file of an unknown format.
+    Script,
     /// Whatever wasm-ld may make of it, a missing file included.
     Other,
 }
@@ -115,7 +174,19 @@ fn content_of(path: &Path) -> Content {
     if first_member().unwrap_or(bytes).starts_with(b"\x7fELF") {
         return Content::Native;
     }
-    if wasm::is_dynamic(bytes) { Content::SharedLibrary } else { Content::Other }
+    if wasm::is_dynamic(bytes) {
+        return Content::SharedLibrary;
+    }
+    // The last is wasm-ld's own list of symbols that the host provides.
+    let known_starts: [&[u8]; 4] = [b"\0asm", b"!<arch>", b"!<thin>", b"#STUB"];
+    if wasm::is_bitcode(bytes) || known_starts.iter().any(|start| bytes.starts_with(start)) {
+        return Content::Other;
+    }
+    if LinkerScript::read(path).is_ok_and(|script| script.is_for_elf) {
+        Content::Native
+    } else {
+        Content::Script
+    }
 }
 
 /// Explains what is wrong with an object or archive, if it is damaged.

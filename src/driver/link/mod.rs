@@ -6,6 +6,7 @@ mod export_filter;
 mod finishing;
 mod inputs;
 mod kept_callees;
+pub(super) mod linker_script;
 mod modes;
 mod request;
 mod symbols;

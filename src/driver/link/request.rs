@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use crate::Strip;
 use crate::driver::flags::linker::{KEYWORDS, Meaning, TABLE};
 use crate::driver::flags::{Flag, Form, recognize};
+use crate::system::files;
 
 /// The flags that apply to the inputs after them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,7 +57,6 @@ pub struct ExportRequest {
     pub patterns: Vec<String>,
     pub dynamic_lists: Vec<PathBuf>,
     pub version_scripts: Vec<PathBuf>,
-    pub retain_files: Vec<PathBuf>,
     pub excluded_archives: Vec<String>,
 }
 
@@ -121,7 +121,7 @@ impl Request {
             Meaning::ExportSymbol => self.exports.patterns.push(value.to_string_lossy().into()),
             Meaning::DynamicList => self.exports.dynamic_lists.push(value.into()),
             Meaning::VersionScript => self.exports.version_scripts.push(value.into()),
-            Meaning::RetainSymbols => self.exports.retain_files.push(value.into()),
+            Meaning::RetainSymbols => _ = files::read_text(value.as_ref())?,
             Meaning::ExcludeLibs => self
                 .exports
                 .excluded_archives

@@ -15,7 +15,7 @@ test_an_interrupt_leaves_nothing_behind() { # wasi
   set -m
   for signal in INT TERM HUP; do
     rm -f child
-    TMPDIR=$PWD/tmp lind-cc hello.c &
+    TMPDIR=$PWD/tmp env --default-signal lind-cc hello.c &
     eventually test -s child
     kill -$signal $!
     local status=0
@@ -23,6 +23,33 @@ test_an_interrupt_leaves_nothing_behind() { # wasi
     test $status = $((128 + $(kill -l $signal))) -a ! -e "/proc/$(cat child)" -a ! -e a.out
     prints '' ls -A tmp
   done
+}
+
+test_an_interrupt_of_the_first_build_leaves_nothing_behind() { # wasi
+  hello
+  lind-cc -c hello.c
+  mkdir tmp
+  # Clang's driver makes a temporary file only where it needs several steps for a source.
+  printf '#!/bin/sh\n"%s" -### "$@" 2>>"%s"\nexec "%s" "$@"\n' "$LIND_CLANG" "$PWD/steps" "$LIND_CLANG" >clang
+  chmod +x clang
+  LIND_CLANG=$PWD/clang XDG_CACHE_HOME=$PWD/watched TMPDIR=$PWD/tmp "$BUILT/lind-cc" hello.o
+  lacks "\"-o\" \"$PWD/tmp/" steps
+
+  XDG_CACHE_HOME=$PWD/cache TMPDIR=$PWD/tmp env --default-signal "$BUILT/lind-cc" hello.o &
+  eventually compgen -G 'cache/lind-cc/lind-cc-*/shims-*/*.o'
+  kill -INT $!
+  wait $! || true
+  prints '' find tmp cache -path '*/lind-cc-*'
+}
+
+test_an_interrupt_leaves_no_half_written_object() { # wasi
+  mkfifo never.h
+  echo '#include "never.h"' >waits.cpp
+  env --default-signal lind-c++ -c waits.cpp &
+  eventually compgen -G 'waits*.tmp'
+  kill -INT $!
+  wait $! || true
+  prints 'never.h waits.cpp' xargs < <(ls -A)
 }
 
 test_nohup_keeps_a_build_alive() { # wasi
@@ -46,11 +73,15 @@ test_a_kill_does_not_poison_the_cache() { # wasi
   hello
   lind-cc -c hello.c
   export XDG_CACHE_HOME=$PWD/cache
-  set -m
-  "$BUILT/lind-cc" hello.o &
-  eventually compgen -G 'cache/lind-cc/lind-cc-*/shims-*/*.o'
-  kill -KILL -- -$! || true
-  wait $! || true
+  # Once it has made one object, this clang kills the build that it is part of.
+  printf '#!/bin/sh\n"%s" "$@" || exit\ncase "$*" in *" -c "*) [ -e killed ] || { touch killed; kill -KILL $PPID; } ;; esac\n' \
+    "$LIND_CLANG" >clang
+  chmod +x clang
+  export LIND_CLANG=$PWD/clang
+  local status=0
+  TMPDIR=$PWD "$BUILT/lind-cc" hello.o || status=$?
+  test $status = 137
+  compgen -G 'cache/lind-cc/lind-cc-*/shims-*/*.o'
   silent "$BUILT/lind-cc" hello.o
   prints hello lind-run a.out
 }
@@ -74,7 +105,15 @@ test_a_full_disk_destroys_nothing() { # wasi
 test_an_input_is_not_overwritten() { # wasi
   hello
   fails 'output file too' lind-cc hello.c -o ./hello.c
+  fails 'output file too' lind-cc hello.c -Wl,-o,hello.c
   grep -q puts hello.c
+  lind-cc -c hello.c
+  "$TRIPLE-ar" rc libhello.a hello.o
+  cksum hello.o libhello.a >before
+  fails 'output file too' "$TRIPLE-ld" -r hello.o missing.o -o hello.o
+  fails 'output file too' lind-cc -Wl,hello.o,missing.o -o hello.o
+  fails 'output file too' lind-cc missing.o -L. -lhello -o libhello.a
+  cksum hello.o libhello.a | cmp before
 }
 
 test_the_output_may_be_a_device_or_a_pipe() {
