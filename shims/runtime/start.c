@@ -47,6 +47,9 @@ int __lind_main(void) {
     return __lind_cc_guard(run_program, __lind_cc_program.argument_count, __lind_cc_program.arguments);
 }
 #else
+/* On Lind the C library has this. */
+struct lind_cc_program __lind_cc_program;
+
 WASI_CALL("args_sizes_get") int host_args_sizes(size_t *count, size_t *bytes);
 WASI_CALL("args_get") int host_args(char **pointers, char *bytes);
 
@@ -58,6 +61,8 @@ int __lind_main(void) {
     char **arguments = __builtin_alloca((count + 1) * sizeof *arguments + bytes);
     if (host_args(arguments, (char *)(arguments + count + 1)) != 0) _Exit(EX_OSERR);
     arguments[count] = NULL;
+    __lind_cc_program.argument_count = count;
+    __lind_cc_program.arguments = arguments;
     return __lind_cc_guard(run_program, count, arguments);
 }
 #endif

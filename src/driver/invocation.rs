@@ -14,6 +14,7 @@ use crate::system::process::joined;
 
 const C_EXTENSIONS: &str = "c i h s S ll";
 const CXX_EXTENSIONS: &str = "cc cp cpp cxx c++ C CC CPP CXX ii hh hpp hxx h++ H cppm ccm cxxm c++m pcm";
+const HEADER_EXTENSIONS: &str = "h hh hpp hxx h++ H";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -22,11 +23,13 @@ pub struct Source {
     pub language: Option<OsString>,
     /// The place of its object in [`Invocation::link_words`].
     pub link_position: usize,
+    /// What this was made from, if it is the front end's IR. That decides how it is compiled.
+    pub original: Option<Box<Source>>,
 }
 
 impl Source {
     pub fn is_header(&self) -> bool {
-        self.is(|language| language.ends_with(b"-header"), "h hh hpp hxx h++ H")
+        self.is(|language| language.ends_with(b"-header"), HEADER_EXTENSIONS)
     }
 
     pub fn is_assembly(&self) -> bool {
@@ -34,7 +37,15 @@ impl Source {
     }
 
     pub fn is_llvm_ir(&self) -> bool {
-        self.is(|language| language == b"ir", "ll bc")
+        self.original.is_none() && self.is(|language| language == b"ir", "ll bc")
+    }
+
+    pub fn is_preprocessed(&self) -> bool {
+        self.is(|language| language.ends_with(b"cpp-output"), "i ii")
+    }
+
+    pub fn is_standard_input(&self) -> bool {
+        self.path.as_os_str() == "-"
     }
 
     fn is(&self, is_language: impl Fn(&[u8]) -> bool, extensions: &str) -> bool {
@@ -45,7 +56,7 @@ impl Source {
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
     pub sources: Vec<Source>,
     /// Files that are not sources.
@@ -63,6 +74,9 @@ pub struct Invocation {
     pub standard: Option<OsString>,
     /// From `-working-directory`, or else empty.
     pub working_directory: PathBuf,
+    pub header_dirs: Vec<PathBuf>,
+    /// The command line's macros and headers, as directives.
+    pub preamble: Vec<u8>,
     pub warnings: Vec<String>,
     pub is_cxx_driver: bool,
     pub stops_before_link: bool,
@@ -74,6 +88,8 @@ pub struct Invocation {
     pub no_system_headers: bool,
     pub no_cxx_headers: bool,
     pub wants_common: bool,
+    pub is_explicitly_pic: bool,
+    pub no_interposition: bool,
     pub verbose: bool,
     pub dry_run: bool,
 }
@@ -119,7 +135,7 @@ impl Invocation {
             || has_extension(&path, C_EXTENSIONS)
             || has_extension(&path, CXX_EXTENSIONS)
         {
-            self.sources.push(Source { path, language, link_position });
+            self.sources.push(Source { path, language, link_position, original: None });
         } else {
             self.link_inputs.push(path);
         }
@@ -129,7 +145,7 @@ impl Invocation {
     fn take_bitcode_for_sources(&mut self) {
         for path in self.link_inputs.extract_if(.., |path| has_extension(path, "bc")) {
             let link_position = self.link_words.iter().position(|word| *word == path).unwrap_or_default();
-            self.sources.push(Source { path, language: None, link_position });
+            self.sources.push(Source { path, language: None, link_position, original: None });
         }
     }
 
@@ -169,7 +185,9 @@ impl Invocation {
             Meaning::NoStartFiles => self.no_start_files = true,
             Meaning::NoLibraries => self.no_libraries = true,
             Meaning::NoStartFilesOrLibraries => (self.no_start_files, self.no_libraries) = (true, true),
-            Meaning::Common => self.wants_common = true,
+            Meaning::Common(on) => self.wants_common = on,
+            Meaning::Pic(on) => self.is_explicitly_pic = on,
+            Meaning::Interposition(on) => self.no_interposition = !on,
             Meaning::DryRun => self.dry_run = true,
             Meaning::Query(query) => self.query = Some((query, value)),
             Meaning::Drop | Meaning::Language | Meaning::EndOfFlags | Meaning::Own => {}
@@ -187,6 +205,11 @@ impl Invocation {
     /// Remembers what matters to us about a flag that goes to clang.
     fn note(&mut self, meaning: Meaning, value: OsString) {
         match meaning {
+            // CMake names its precompiled header behind -Xclang.
+            Meaning::Unchecked if has_extension(value.as_ref(), HEADER_EXTENSIONS) => {
+                self.has_unchecked_flags = true;
+                self.note(Meaning::Include, value);
+            }
             Meaning::Unchecked | Meaning::SideOutput => self.has_unchecked_flags = true,
             Meaning::NoLink => self.stops_before_link = true,
             Meaning::Optimization => self.optimization = Some(value),
@@ -199,8 +222,21 @@ impl Invocation {
                 self.warnings
                     .push("-I/usr/include names the headers of this machine, not those of the target".into());
             }
+            Meaning::IncludeDir => self.header_dirs.push(value.into()),
+            Meaning::Include => self.preamble.extend([b"#include \"", value.as_bytes(), b"\"\n"].concat()),
+            Meaning::Define => self.preamble.extend([b"#define ", value.as_bytes(), b"\n"].concat()),
             _ => {}
         }
+    }
+
+    /// A copy with further flags for every stage of a compile.
+    pub fn with_flags<'f>(&self, flags: impl IntoIterator<Item = &'f str>) -> Self {
+        let mut copy = self.clone();
+        for flag in flags {
+            copy.compile_flags.push(flag.into());
+            copy.generator_flags.push(flag.into());
+        }
+        copy
     }
 
     pub fn has_flag(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
@@ -208,6 +244,7 @@ impl Invocation {
     }
 
     pub fn is_cxx(&self, source: &Source) -> bool {
+        let source = source.original.as_deref().unwrap_or(source);
         match &source.language {
             Some(language) => language.as_bytes().starts_with(b"c++"),
             None => {

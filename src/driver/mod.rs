@@ -1,6 +1,7 @@
 //! The compiler driver: from a command line to a [`Plan`], and running it.
 
 mod compile;
+mod conventions;
 mod cxx_runtime;
 mod flags;
 mod invocation;
@@ -29,12 +30,13 @@ use crate::Report;
 use crate::system::files;
 use crate::toolchain::{Settings, Toolchain};
 use compile::Compile;
+use conventions::Job;
 use link::{Link, Request};
 
 /// What an invocation comes down to.
 enum Plan {
     Print(OsString),
-    Run { compiles: Vec<Compile>, link: Option<Box<Link>> },
+    Run { compiles: Vec<Job>, link: Option<Box<Link>> },
 }
 
 /// Runs the compiler with `args`, which lack the program's name.
@@ -63,7 +65,7 @@ pub(crate) fn execute(mut settings: Settings, invocation: Invocation) -> Result<
         Plan::Run { compiles, link } => (compiles, link),
     };
     if invocation.dry_run {
-        let commands = compiles.iter().flat_map(Compile::commands).chain(link.map(|link| link.command));
+        let commands = compiles.iter().flat_map(Job::commands).chain(link.map(|link| link.command));
         let lines = commands.flat_map(|command| command.line());
         return Ok(std::io::stderr().write_all(&lines.collect::<Vec<u8>>())?);
     }
@@ -71,7 +73,7 @@ pub(crate) fn execute(mut settings: Settings, invocation: Invocation) -> Result<
 
     let Some(mut link) = link else {
         return match &compiles[..] {
-            [Compile::Direct(only)] => only.exec(),
+            [Job::Usual(Compile::Direct(only))] => only.exec(),
             _ => run_all(&compiles),
         };
     };
@@ -114,8 +116,8 @@ fn link_only(toolchain: &Toolchain, invocation: &Invocation, request: Request) -
 }
 
 /// Like clang, goes on to the other sources after one fails.
-fn run_all(compiles: &[Compile]) -> Result<()> {
-    compiles.iter().map(Compile::run).fold(Ok(()), Result::and)
+fn run_all(compiles: &[Job]) -> Result<()> {
+    compiles.iter().map(Job::run).fold(Ok(()), Result::and)
 }
 
 /// `scratch` is a folder for intermediate files, and is given if the invocation links.
@@ -146,11 +148,13 @@ fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan>
     if invocation.sources.len() > 1 && output.is_some() {
         bail!("cannot specify -o when generating multiple output files");
     }
-    let mut compiles: Vec<_> = invocation
-        .sources
-        .iter()
-        .map(|source| compile::translate(toolchain, invocation, source, output, &[]))
-        .collect();
+    let mut compiles = Vec::new();
+    for index in 0..invocation.sources.len() {
+        let translate = |invocation: &Invocation| {
+            compile::translate(toolchain, invocation, &invocation.sources[index], output, &[])
+        };
+        compiles.push(Job::plan(toolchain, invocation, index, translate)?);
+    }
     if compiles.is_empty() {
         // Clang has the answer to whatever this is, or the complaint.
         let mut clang = compile::clang(toolchain, invocation, invocation.is_cxx_driver);
@@ -159,7 +163,7 @@ fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan>
                 .args(&invocation.link_inputs)
                 .args(output.iter().flat_map(|output| ["-o".as_ref(), output.as_os_str()]));
         }
-        compiles.push(Compile::Direct(clang));
+        compiles.push(Job::Usual(Compile::Direct(clang)));
     }
     Ok(Plan::Run { compiles, link: None })
 }
@@ -168,9 +172,9 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
     let mut words = invocation.link_words.clone();
     let mut compiles = Vec::new();
     for (index, source) in invocation.sources.iter().enumerate() {
-        let (compile, object) = compile::for_link(toolchain, invocation, index, scratch);
-        compiles.push(compile);
-        words[source.link_position] = object.into();
+        let translate = |invocation: &Invocation| compile::for_link(toolchain, invocation, index, scratch);
+        compiles.push(Job::plan(toolchain, invocation, index, |invocation| translate(invocation).0)?);
+        words[source.link_position] = translate(invocation).1.into();
     }
     let mut request = Request::parse(response_file::expand(words)?)?;
     let default_output = || invocation.output.clone().unwrap_or("a.out".into());
@@ -185,7 +189,7 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
         return plan_compiles(toolchain, invocation);
     }
     if compiles.is_empty() && (invocation.has_unchecked_flags || invocation.verbose) {
-        compiles.push(Compile::Direct(compile::check_flags(toolchain, invocation)));
+        compiles.push(Job::Usual(Compile::Direct(compile::check_flags(toolchain, invocation))));
     }
     Ok(Plan::Run { compiles, link: Some(Box::new(Link::plan(toolchain, invocation, request, scratch)?)) })
 }

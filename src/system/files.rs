@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -35,6 +36,24 @@ pub fn read(path: &Path) -> Result<Contents> {
         Ok(Box::new(unsafe { memmap2::Mmap::map(&file) }?))
     };
     open().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Returns what is on standard input, and puts a file with the same in its place, for a child to read.
+pub fn peek_standard_input() -> Result<Vec<u8>> {
+    let bytes = (*read("-".as_ref())?).as_ref().to_vec();
+    let mut copy = tempfile::tempfile().context("cannot create a temporary file")?;
+    copy.write_all(&bytes).context("cannot write a temporary file")?;
+    // SAFETY: descriptor 0 stays open, and nothing of it is buffered any more.
+    if unsafe { libc::dup2(copy.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
+        return Err(io::Error::last_os_error().into());
+    }
+    rewind_standard_input()?;
+    Ok(bytes)
+}
+
+/// Lets a further child read it, after [`peek_standard_input`].
+pub fn rewind_standard_input() -> Result<()> {
+    Ok(rustix::fs::seek(io::stdin(), rustix::fs::SeekFrom::Start(0)).map(drop)?)
 }
 
 /// Reads a text file that a user wrote, without its byte-order mark and with LF for every line end.

@@ -31,6 +31,7 @@ pub enum Shim {
     LibcSetjmp,
     SignalMask,
     StackGuard,
+    ConstructorArguments,
     NoExceptions,
     NoMain,
     ThreadLocals,
@@ -47,6 +48,7 @@ impl Shim {
             (Self::Start, "start.c", &[]),
             (Self::SignalMask, "signal_mask.c", &[]),
             (Self::StackGuard, "stack_guard.c", &[]),
+            (Self::ConstructorArguments, "constructor_arguments.c", &[]),
             (Self::NoExceptions, "no_exceptions.c", &[]),
             (Self::NoMain, "no_main.c", &[]),
         ];

@@ -33,6 +33,9 @@ pub enum Meaning {
     Sysroot,
     DriverMode,
     IncludeDir,
+    /// A header to read before the source.
+    Include,
+    Define,
     Optimization,
     Standard,
     WorkingDirectory,
@@ -43,7 +46,10 @@ pub enum Meaning {
     NoStartFilesOrLibraries,
     NoSystemHeaders,
     NoCxxHeaders,
-    Common,
+    Common(bool),
+    /// Whether the user asks for code that is fit for a shared library. Ours always is.
+    Pic(bool),
+    Interposition(bool),
     Verbose,
     DryRun,
     Query(Query),
@@ -138,7 +144,11 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (Alone, M::Drop, "-static-libgcc -shared-libgcc -static-libstdc++ -nostdlib++"),
     // There is one target, one kind of object, and the mode alone decides the kind of executable.
     (EqualsOrSeparate, M::Target, "-target --target"),
-    (Alone, M::Drop, "-m32 -pthread -pthreads -pie -no-pie -nopie -fPIC -fpic -fPIE -fpie -fno-PIC -fno-pic -fno-PIE -fno-pie"),
+    (Alone, M::Drop, "-m32 -pthread -pthreads -pie -no-pie -nopie -fno-PIE -fno-pie"),
+    (Alone, M::Pic(true), "-fPIC -fpic"),
+    (Alone, M::Pic(false), "-fPIE -fpie -fno-PIC -fno-pic"),
+    (Alone, M::Interposition(true), "-fsemantic-interposition"),
+    (Alone, M::Interposition(false), "-fno-semantic-interposition"),
     (Alone, M::Refuse("Lind runs 32-bit WebAssembly only"), "-m64 -mx32"),
     // Hardening and tuning for real processors and ELF.
     (Joined, M::Drop, "-fcf-protection -mbranch-protection= -mtls-dialect= -fzero-call-used-regs= -mcmodel= -mtune= -mfpmath= -march=x86-64"),
@@ -147,11 +157,12 @@ pub const TABLE: &[Rule<Meaning>] = &[
         Alone,
         M::Drop,
         "-march=native -fstack-clash-protection -fno-stack-clash-protection -fuse-linker-plugin -fno-use-linker-plugin
-         -fsemantic-interposition -fno-semantic-interposition -fvar-tracking -fno-var-tracking
+         -fvar-tracking -fno-var-tracking
          -fvar-tracking-assignments -fno-var-tracking-assignments -ffat-lto-objects -fno-fat-lto-objects
          -fplt -fno-plt -mno-omit-leaf-frame-pointer -momit-leaf-frame-pointer -Wa,--noexecstack",
     ),
-    (Alone, M::Common, "-fcommon"),
+    (Alone, M::Common(true), "-fcommon"),
+    (Alone, M::Common(false), "-fno-common"),
     (Alone, M::Lto, "-flto"),
     (Joined, M::Lto, "-flto="),
     (
@@ -163,7 +174,13 @@ pub const TABLE: &[Rule<Meaning>] = &[
     // tests/tools/options.rs compares this with clang's own table.
     (Alone, M::NoSystemHeaders, "-nostdinc -nostdlibinc --no-standard-includes"),
     (Alone, M::NoCxxHeaders, "-nostdinc++"),
-    (JoinedOrSeparate, M::IncludeDir, "-I"),
+    (JoinedOrSeparate, M::Compile, "-isystem-after -include-pch"),
+    (JoinedOrSeparate, M::IncludeDir, "-I -isystem -idirafter -iquote -cxx-isystem"),
+    (EqualsOrSeparate, M::IncludeDir, "--include-directory --include-directory-after"),
+    (JoinedOrSeparate, M::Include, "-include -imacros"),
+    (EqualsOrSeparate, M::Include, "--include --imacros"),
+    (JoinedOrSeparate, M::Define, "-D"),
+    (EqualsOrSeparate, M::Define, "--define-macro"),
     (JoinedOrSeparate, M::SideOutput, "-MJ"),
     (Separate, M::SideOutput, "-gen-cdb-fragment-path"),
     (EqualsOrSeparate, M::SideOutput, "-serialize-diagnostics --serialize-diagnostics"),
@@ -179,9 +196,8 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (
         JoinedOrSeparate,
         M::Compile,
-        "-D -U -MF -MT -MQ -B -F -A -isystem-after -isystem -idirafter -iquote -isysroot -imacros -include-pch -include
-         --imacros -iframeworkwithsysroot -iframework -iapinotes-modules -vfsoverlay --vfsoverlay
-         -iprefix -iwithprefixbefore -iwithprefix -iwithsysroot -imultilib -ivfsoverlay -cxx-isystem -stdlib++-isystem",
+        "-U -MF -MT -MQ -B -F -A -isysroot -iframeworkwithsysroot -iframework -iapinotes-modules -vfsoverlay --vfsoverlay
+         -iprefix -iwithprefixbefore -iwithprefix -iwithsysroot -imultilib -ivfsoverlay -stdlib++-isystem",
     ),
     (JoinedAndSeparate, M::Unchecked, "-Xarch_ -Xoffload-linker -Xopenmp-target"),
     (JoinedOrSeparate, M::Unchecked, "-G -V -b --analyzer-output --emit-symbol-graph= -interface-stub-version="),
@@ -204,10 +220,9 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (
         EqualsOrSeparate,
         M::Compile,
-        "--param --include-directory --include-directory-after --include-prefix --include-with-prefix
-         --include-with-prefix-after --include-with-prefix-before --system-header-prefix --no-system-header-prefix
-         --include --define-macro --undefine-macro --config -resource-dir -dependency-file -fdebug-compilation-dir
-         -ftrapv-handler -fnew-alignment",
+        "--param --include-prefix --include-with-prefix --include-with-prefix-after --include-with-prefix-before
+         --system-header-prefix --no-system-header-prefix --undefine-macro --config -resource-dir -dependency-file
+         -fdebug-compilation-dir -ftrapv-handler -fnew-alignment",
     ),
     (
         Joined,
@@ -218,7 +233,7 @@ pub const TABLE: &[Rule<Meaning>] = &[
         Alone,
         M::Compile,
         "-g -g0 -g1 -g2 -g3 -w -pipe -ansi -pedantic -MD -MMD -MP -MG -fstack-protector -fstack-protector-strong
-         -fstack-protector-all -fno-stack-protector -fno-strict-aliasing -fwrapv -fno-common -fno-builtin
+         -fstack-protector-all -fno-stack-protector -fno-strict-aliasing -fwrapv -fno-builtin
          -fexceptions -fno-exceptions -fno-rtti -ffunction-sections -fdata-sections -fno-omit-frame-pointer -fomit-frame-pointer
          -fvisibility-inlines-hidden -fasynchronous-unwind-tables -grecord-gcc-switches -Qunused-arguments",
     ),

@@ -129,7 +129,7 @@ impl Link {
         invocation: &Invocation,
         shims: &Shims,
     ) -> Result<()> {
-        let mut optional = vec![Shim::Setjmp, Shim::SignalMask, Shim::StackGuard];
+        let mut optional = vec![Shim::Setjmp, Shim::SignalMask, Shim::StackGuard, Shim::ConstructorArguments];
         optional.extend((self.kind == Kind::Static).then_some(Shim::NoMain));
         match toolchain.setjmp {
             SetjmpMode::Exceptions => {

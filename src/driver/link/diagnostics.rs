@@ -7,7 +7,6 @@ use anyhow::{Result, bail};
 
 use super::{CxxLinkage, Link, inputs, modes, trace};
 use crate::analysis::Summary;
-use crate::driver::invocation::Invocation;
 use crate::toolchain::Toolchain;
 use crate::wasm::{self, FunctionSource, Module};
 
@@ -21,12 +20,7 @@ const NO_DYNAMIC_CXX: &str = "the sysroot's libc++ only serves static executable
 const PERSONALITY: &str = "_Unwind_CallPersonality";
 
 impl Link {
-    pub(super) fn review(
-        &self,
-        toolchain: &Toolchain,
-        invocation: &Invocation,
-        output: &Output,
-    ) -> Result<()> {
+    pub(super) fn review(&self, toolchain: &Toolchain, output: &Output) -> Result<()> {
         let (said, complaints) =
             (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
         let references =
@@ -57,11 +51,6 @@ impl Link {
         let lines = output.stdout.split_inclusive(|&byte| byte == b'\n');
         std::io::stdout().write_all(&lines.filter(|line| !is_ours(line)).collect::<Vec<_>>().concat())?;
         std::io::stderr().write_all(&output.stderr)?;
-        if invocation.wants_common && complaints.contains("duplicate symbol") {
-            eprintln!(
-                "lind-cc: note: WebAssembly has no common symbols, so -fcommon does nothing; declare the variable `extern` in all files but one"
-            );
-        }
         self.command.check(output.status)?;
 
         // Probes call functions through wrong prototypes on purpose.

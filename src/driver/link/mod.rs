@@ -207,7 +207,7 @@ impl Link {
             self.command = self.build_command(toolchain, invocation)?;
             said = self.run_linker(toolchain, invocation, &threads)?;
         }
-        self.review(toolchain, invocation, &said)?;
+        self.review(toolchain, &said)?;
         report.timings.end_phase("wasm-ld");
 
         if self.kind == Kind::Relocatable {

@@ -77,13 +77,6 @@ test_wrap_and_whole_archive_work() {
   prints 'first 2' lind-run a.out
 }
 
-test_fcommon_is_dropped_and_duplicates_are_explained() {
-  program a.c 'int shared, table[3]; void set(void); int main(void) { set(); printf("%d %d", shared, table[2]); }'
-  program b.c 'int shared, table[3]; void set(void) { shared = 4; table[2] = 5; }'
-  silent lind-cc -Werror -fcommon -c a.c b.c
-  fails 'duplicate symbol: shared.*no common symbols' lind-cc -fcommon a.o b.o
-}
-
 test_the_cast_trap_can_be_restored() {
   for mode in "${MODES[@]}"; do
     lind-cc "$mode" --lind-casts=trap "$REPOSITORY/tests/cases/cast_mismatched.c"
