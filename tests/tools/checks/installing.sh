@@ -80,3 +80,32 @@ test_cargo_install_gives_tools_that_outlive_the_checkout() { # wasi cargo git
     prints "$(cat "$REPOSITORY/tests/cases/sjlj_values.out")" $root/bin/lind-run a.out
   done
 }
+
+# Makes `cache` a cache with all that the prefix has.
+private_cache() {
+  mkdir cache
+  cp -a "$PREFIX/lib/lind-cc" cache
+  export XDG_CACHE_HOME=$PWD/cache
+}
+
+test_the_cxx_runtime_goes_by_the_contents_of_a_sysroot() { # wasi
+  private_cache
+  mkdir -p root/{lib,include}
+  ln -s "$(dirname "$(lind-cc -print-file-name=libc.a)")" root/lib
+  cp -RL "$(lind-cc -print-sysroot)/include/$(ls root/lib)" root/include
+  lind-c++ -c "$REPOSITORY/tests/cases/cxx_rethrow.cpp" -o main.o
+  silent "$BUILT/lind-cc" --sysroot root main.o -lstdc++
+
+  echo '#error changed' >>"root/include/$(ls root/lib)/stdlib.h"
+  fails 'building the C\+\+ runtime.*changed' "$BUILT/lind-cc" --sysroot root main.o -lstdc++
+}
+
+test_the_shared_cxx_runtime_is_linked_on_first_use() { # lind
+  private_cache
+  rm -r cache/lind-cc/cxx-shared-*
+  hello
+  silent "$BUILT/lind-cc" -shared hello.c -o c.so
+  prints '' find cache -name libc++.so
+  silent "$BUILT/lind-cc" -shared "$REPOSITORY/tests/cases/cxx_rethrow.cpp" -lstdc++ -o cxx.so
+  cmp cache/lind-cc/cxx-shared-*/libc++.so "$PREFIX"/lib/lind-cc/cxx-shared-*/libc++.so
+}
