@@ -11,6 +11,7 @@
 mod analysis;
 #[doc(hidden)]
 pub mod cli;
+mod description;
 mod driver;
 mod dwarf;
 mod error;
@@ -25,5 +26,6 @@ mod toolchain;
 mod wasm;
 
 pub use error::Error;
+pub use passes::binding::collect::SymbolFacts;
 pub use pipeline::{Casts, Exceptions, Link, Options, Report, Strip, Timings, process};
 pub use wasm::Output;

@@ -52,7 +52,12 @@ pub const TABLE_BASE: &str = "__table_base";
 pub const CALL_CTORS: &str = "__wasm_call_ctors";
 pub const INIT_TLS: &str = "__wasm_init_tls";
 pub const APPLY_DATA_RELOCS: &str = "__wasm_apply_data_relocs";
-pub const RELOCATION_FUNCTIONS: [&str; 2] = ["__wasm_apply_tls_relocs", "__wasm_apply_global_relocs"];
+pub const APPLY_TLS_RELOCS: &str = "__wasm_apply_tls_relocs";
+pub const TLS_BASE: &str = "__tls_base";
+/// The modules from which the host's cells for addresses are imported.
+pub const FUNCTION_CELLS: &str = "GOT.func";
+pub const DATA_CELLS: &str = "GOT.mem";
+pub const RELOCATION_FUNCTIONS: [&str; 2] = [APPLY_TLS_RELOCS, "__wasm_apply_global_relocs"];
 
 pub const ASYNCIFY_STATE: &str = "__asyncify_state";
 pub const ASYNCIFY_DATA: &str = "__asyncify_data";
@@ -84,16 +89,23 @@ pub fn is_private_export(name: &str) -> bool {
             | "asyncify_stop_rewind"
             | "asyncify_get_state"
             | "memory"
-            | "__tls_base"
+            | TLS_BASE
+            | shim::INSTANTIATED
+            | shim::UNBOUND
+            | shim::INIT_TLS
             | INIT_TLS
             | "__get_aligned_tls_size"
     ) || RELOCATION_FUNCTIONS.contains(&name)
-        || shim::STAND_INS.iter().any(|&(ours, _)| ours == name)
 }
 
 /// Symbols that the loader itself gives to dynamic modules.
 pub fn is_loader_symbol(name: &str) -> bool {
     matches!(name, STACK_LOW | "__stack_high" | LONGJMP_TAG | shim::CONSTRUCTOR_QUEUE)
+}
+
+/// Symbols that the host binds even in a module that our loader binds, since that rests on them.
+pub fn is_left_to_host(name: &str) -> bool {
+    is_loader_symbol(name) || name == SIGNAL_CALLBACK || name.starts_with("__lind_cc_")
 }
 
 /// A variadic function of the C library. Each fixed parameter is an `i32`.
@@ -140,9 +152,16 @@ pub mod shim {
         ImportName { module: "lind_cc", field: "make-syscall-with-room" };
     /// Our `<stdarg.h>` makes `va_start` push this number and drop it.
     pub const VA_START_MARK: i32 = 0x7661_7267;
-    /// Exports of ours, each with the function of the linker's that the loader calls it in place of.
-    pub const STAND_INS: [(&str, &str); 2] =
-        [("__lind_cc_library_loaded", super::CALL_CTORS), ("__lind_cc_init_tls", super::INIT_TLS)];
+    /// What the host calls in place of the linker's `__wasm_init_tls`.
+    pub const INIT_TLS: &str = "__lind_cc_init_tls";
+    /// What `module.c` exports for the passes, and what it imports from them.
+    pub const INSTANTIATED: &str = "__lind_cc_instantiated";
+    pub const UNBOUND: &str = "__lind_cc_unbound";
+    pub const DESCRIBE: ImportName = ImportName { module: "lind_cc", field: "describe" };
+    pub const READ_HOST_CELLS: ImportName = ImportName { module: "lind_cc", field: "read-host-cells" };
+    pub const RELOCATE: ImportName = ImportName { module: "lind_cc", field: "relocate" };
+    /// The loader's `dlopen`, which takes the caller first.
+    pub const DLOPEN: &str = "__lind_cc_dlopen";
     /// What only our C library defines.
     pub const PROGRAM: &str = "__lind_cc_program";
     /// A GOT cell that holds no address of a symbol.

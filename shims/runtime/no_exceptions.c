@@ -1,11 +1,10 @@
-/* Lets C++ that does not throw link against a libc++ that was built without exceptions.
-   Its headers still throw when, say, a vector grows too large; that ends the program. */
+/* Stands in for the unwinder in Asyncify mode, which has no exceptions. Code that was compiled with
+   -fexceptions all the same still links, and ends the program if it throws. */
 #include <stdio.h>
 #include <stdlib.h>
 
 static _Noreturn void cannot_throw(void) {
-    fputs("terminating: an exception was thrown, but the C++ runtime for exceptions is not built;"
-          " run `lind-toolchain build-cxx` and link again\n", stderr);
+    fputs("terminating: an exception was thrown, but Asyncify mode has none\n", stderr);
     abort();
 }
 

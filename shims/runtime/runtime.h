@@ -12,10 +12,5 @@ extern char **environ __attribute__((visibility("default")));
 /* Lind offers these WASI calls too. */
 #define WASI_CALL(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(name)))
 
-/* A preloaded library whose constructors wait for the executable to set libc up. */
-struct waiting_library {
-    struct waiting_library *earlier;
-    void (*construct)(void);
-};
-
-void __lind_cc_construct_libraries(void);
+/* A function that the post-link passes define. */
+#define FROM_PASSES(name) __attribute__((import_module("lind_cc"), import_name(name)))

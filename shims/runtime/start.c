@@ -4,17 +4,17 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "module.h"
 #include "program.h"
 #include "runtime.h"
 
 /* Bound after the link to whichever form of main the program has. */
-__attribute__((import_module("lind_cc"), import_name("main"))) int any_main(int, char **, char **);
-
-/* Only dynamic executables have libraries. */
-__attribute__((weak)) void __lind_cc_construct_libraries(void) {}
+FROM_PASSES("main") int any_main(int, char **, char **);
 
 static int run_program(int count, char **arguments) {
-    __lind_cc_construct_libraries();
+#ifdef DYNAMIC
+    __lind_cc_run_constructors();
+#endif
     __wasm_call_ctors();
     exit(any_main(count, arguments, environ));
 }
@@ -31,12 +31,11 @@ static void call_action(any_action *action, int number, void *info, void *contex
 static void *call_routine(void *(*routine)(void *), void *argument) { return routine(argument); }
 static void call_procedure(void (*procedure)(void)) { procedure(); }
 
-int __lind_main(void) {
-    if (!&__lind_cc_program) {
-        static const char refusal[] = "this program needs lind-cc's C library: run `lind-toolchain deploy`, or start it with lind-run\n";
-        write(STDERR_FILENO, refusal, sizeof refusal - 1);
-        _Exit(127);
-    }
+/* crt1.o would copy the environment with the program's malloc, which may be in a library that is
+   not loaded yet. The C library has its own copy. */
+int __imported_lind_environ_sizes_get(size_t *count, size_t *bytes) { return *count = *bytes = 0; }
+
+__attribute__((noinline)) static int enter_program(void) {
     __lind_cc_program.call_handler = call_handler;
     __lind_cc_program.call_action = call_action;
     __lind_cc_program.call_routine = call_routine;
@@ -45,6 +44,23 @@ int __lind_main(void) {
     volatile char headroom[8 << 10];
     headroom[(unsigned char)__lind_cc_program.argument_count] = 0;
     return __lind_cc_guard(run_program, __lind_cc_program.argument_count, __lind_cc_program.arguments);
+}
+
+__asm__(".globaltype __stack_pointer, i32");
+
+/* This has no stack frame. */
+int __lind_main(void) {
+#ifdef DYNAMIC
+    if (!__lind_cc_load_libraries) {
+        static const char refusal[] =
+            "this program needs lind-cc's C library: run `lind-toolchain deploy`, or start it with lind-run\n";
+        write(STDERR_FILENO, refusal, sizeof refusal - 1);
+        _Exit(127);
+    }
+    char *larger_stack = __lind_cc_load_libraries();
+    if (larger_stack) __asm__ volatile("local.get %0\n global.set __stack_pointer" : : "r"(larger_stack) : "memory");
+#endif
+    return enter_program();
 }
 #else
 /* On Lind the C library has this. */

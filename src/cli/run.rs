@@ -51,7 +51,7 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
         let program =
             in_lindfs.filter(|path| path.is_file() && !named.exists()).unwrap_or_else(|| named.to_owned());
 
-        let interface = Interface::read_unless_precompiled(&program)?;
+        let interface = Interface::read_runnable(&program)?;
         if interface.as_ref().is_some_and(|module| !module.is_for_lind) {
             std::process::exit(run_wasi(&args.command, &args.dirs)?.into());
         }

@@ -11,9 +11,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
-use anyhow::{Context, Result, ensure};
-use object::read::archive::ArchiveFile;
+use anyhow::{Result, ensure};
 
+use super::input_file::InputFile;
 use super::staged::{VERIFY_IR, convert_ir, print_bitcode};
 use crate::repair::{self, Hazard};
 use crate::system::files;
@@ -98,19 +98,14 @@ fn unpack_bitcode(words: &[OsString], inputs: &[&Path], scratch: &Path) -> Resul
             arguments.push(plain(word));
             continue;
         }
-        let start = arguments.len();
+        let file = InputFile::open(word.as_ref())?;
         let mut copies = Vec::new();
-        let is_archive = for_each_object(word.as_ref(), |name, bytes| {
-            // The number keeps the order of the link, and the name is for messages.
-            let mut file_name = OsString::from(format!("{:08}-", start + copies.len()));
-            file_name.push(OsStr::from_bytes(&name[..name.len().min(100)]));
-            file_name.push(".copy");
-            let copy = scratch.join(file_name);
-            files::write_bytes(&copy, bytes)?;
-            copies.push(Argument { word: copy.into(), is_bitcode: is_bitcode(bytes) });
-            Ok(())
-        })?;
-        if is_archive && !in_whole_archive {
+        for member in file.members()? {
+            let copy = scratch.join(member.id.name_of_copy(arguments.len() + copies.len()));
+            files::write_bytes(&copy, &member.bytes)?;
+            copies.push(Argument { word: copy.into(), is_bitcode: is_bitcode(&member.bytes) });
+        }
+        if file.is_archive() && !in_whole_archive {
             copies.insert(0, plain("--start-lib".as_ref()));
             copies.push(plain("--end-lib".as_ref()));
         }
@@ -121,36 +116,9 @@ fn unpack_bitcode(words: &[OsString], inputs: &[&Path], scratch: &Path) -> Resul
 
 /// Whether the file, or a member of it, `matches`. One that cannot be read is for wasm-ld to report.
 fn has_object(path: &Path, matches: impl Fn(&[u8]) -> bool) -> bool {
-    let mut found = false;
-    let _ = for_each_object(path, |_, bytes| {
-        found = found || matches(bytes);
-        Ok(())
-    });
-    found
-}
-
-/// Visits the file name and contents of an object, or of each in an archive. Returns whether it was one.
-fn for_each_object(path: &Path, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<bool> {
-    // Reading a pipe would leave nothing for the linker.
-    ensure!(path.is_file(), "{} is not a file", path.display());
-    let contents = files::read(path)?;
-    let bytes = (*contents).as_ref();
-    let mut visit = |path: &Path, bytes: &[u8]| visit(path.file_name().unwrap_or_default().as_bytes(), bytes);
-    let Ok(archive) = ArchiveFile::parse(bytes) else { return visit(path, bytes).map(|()| false) };
-    for member in archive.members() {
-        let member = member.with_context(|| format!("{} is damaged", path.display()))?;
-        let name = Path::new(OsStr::from_bytes(member.name()));
-        let outside = member.is_thin().then(|| files::read(&path.with_file_name(name))).transpose()?;
-        let bytes = match &outside {
-            Some(contents) => (**contents).as_ref(),
-            None => member.data(bytes).with_context(|| format!("{} is damaged", path.display()))?,
-        };
-        // Archives may hold other things too, as Rust's do.
-        if is_bitcode(bytes) || bytes.starts_with(b"\0asm") {
-            visit(name, bytes)?;
-        }
-    }
-    Ok(true)
+    let has_match =
+        |file: InputFile| file.members().is_ok_and(|all| all.iter().any(|one| matches(&one.bytes)));
+    InputFile::open(path).is_ok_and(has_match)
 }
 
 /// The files in `scratch` whose names have this ending, in the order of the link.

@@ -4,6 +4,7 @@ mod compile;
 mod conventions;
 mod cxx_runtime;
 mod flags;
+mod input_file;
 mod invocation;
 mod language;
 mod link;
@@ -20,7 +21,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 pub(crate) use cxx_runtime::CxxRuntime;
 pub(crate) use invocation::Invocation;
@@ -28,7 +29,7 @@ pub use own_options::OwnOptions;
 
 use crate::Report;
 use crate::system::files;
-use crate::toolchain::{Settings, Toolchain};
+use crate::toolchain::{Settings, Toolchain, cxx};
 use compile::Compile;
 use conventions::Job;
 use link::{Link, Request};
@@ -65,13 +66,14 @@ pub(crate) fn execute(mut settings: Settings, invocation: Invocation) -> Result<
         Plan::Run { compiles, link } => (compiles, link),
     };
     if invocation.dry_run {
-        let commands = compiles.iter().flat_map(Job::commands).chain(link.map(|link| link.command));
+        let linker = link.map(|link| link.command(&toolchain, &invocation)).transpose()?;
+        let commands = compiles.iter().flat_map(Job::commands).chain(linker);
         let lines = commands.flat_map(|command| command.line());
         return Ok(std::io::stderr().write_all(&lines.collect::<Vec<u8>>())?);
     }
     report.timings.end_phase("plan");
 
-    let Some(mut link) = link else {
+    let Some(link) = link else {
         return match &compiles[..] {
             [Job::Usual(Compile::Direct(only))] => only.exec(),
             _ => run_all(&compiles),
@@ -108,7 +110,7 @@ pub fn preprocess(settings: Settings, args: Vec<OsString>) -> Result<()> {
 /// Carries out a link of our own, which has no command line and no sources.
 fn link_only(toolchain: &Toolchain, invocation: &Invocation, request: Request) -> Result<()> {
     let scratch = files::scratch()?;
-    Link::plan(toolchain, invocation, request, scratch.path())?.run(
+    Link::new(toolchain, invocation, request, scratch.path())?.run(
         toolchain,
         invocation,
         &mut Report::default(),
@@ -130,6 +132,10 @@ fn plan(toolchain: &Toolchain, invocation: &Invocation, scratch: Option<&Path>) 
     }
     if let Some(output) = &invocation.output {
         check_inputs_survive(invocation, output)?;
+    }
+    let needs_cxx_headers = !invocation.no_cxx_headers && !invocation.no_system_headers;
+    if needs_cxx_headers && invocation.sources.iter().any(|source| invocation.is_cxx(source)) {
+        cxx::headers(toolchain).context(cxx::NOT_BUILT)?;
     }
     let is_about_clang = invocation.has_flag(|flag| matches!(flag, b"--help" | b"-dumpversion"));
     match scratch {
@@ -191,5 +197,5 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
     if compiles.is_empty() && (invocation.has_unchecked_flags || invocation.verbose) {
         compiles.push(Job::Usual(Compile::Direct(compile::check_flags(toolchain, invocation))));
     }
-    Ok(Plan::Run { compiles, link: Some(Box::new(Link::plan(toolchain, invocation, request, scratch)?)) })
+    Ok(Plan::Run { compiles, link: Some(Box::new(Link::new(toolchain, invocation, request, scratch)?)) })
 }

@@ -8,7 +8,7 @@ use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::system::process::Command;
 use crate::toolchain::cxx::Sources;
-use crate::toolchain::{SetjmpMode, Toolchain, cache};
+use crate::toolchain::{Toolchain, cache};
 
 /// The parts of an LLVM tree that are needed.
 const PUBLIC_HEADERS: [&str; 2] = ["libcxx/include", "libcxxabi/include"];
@@ -17,9 +17,6 @@ const CODE: [&str; 4] = ["libcxx/src", "libcxxabi/src", "libunwind/include", "li
 
 /// Builds the runtime from an LLVM source tree or archive, unless it is there. Returns its archive.
 pub fn build(toolchain: &Toolchain, source: &Path) -> Result<PathBuf> {
-    if toolchain.setjmp == SetjmpMode::Asyncify {
-        bail!("C++ exceptions need WebAssembly exceptions, which {} leaves out", toolchain.setjmp);
-    }
     let place = match &toolchain.settings.prefix {
         Some(prefix) => prefix.join(cache::INSTALLED),
         None => cache::user_cache()?,

@@ -51,7 +51,7 @@ pub fn check(toolchain: &Toolchain) -> Result<()> {
     let runtime = CxxRuntime::find(toolchain);
     match &runtime {
         Some(runtime) => show("C++ runtime", &runtime.archive(toolchain)?.display()),
-        None => show("C++ runtime", &"not built; exceptions need `lind-toolchain build-cxx`"),
+        None => show("C++ runtime", &"not built; C++ needs `lind-toolchain build-cxx`"),
     }
 
     let scratch = files::scratch()?;

@@ -13,11 +13,9 @@ pub const MAIN_SYMBOLS: [&str; 2] = ["__main_argc_argv", "main"];
 
 /// Makes our start-up code the only caller of `main` and of the constructors.
 pub fn bind_main(module: &mut Module) -> Result<()> {
-    for (ours, linkers) in shim::STAND_INS {
-        if let Some(function) = module.exported_function(ours) {
-            module.exports.retain(|export| export.name != ours && export.name != linkers);
-            module.export_function(linkers, function);
-        }
+    if let Some(function) = module.exported_function(shim::INIT_TLS) {
+        module.exports.retain(|export| export.name != shim::INIT_TLS && export.name != lind::INIT_TLS);
+        module.export_function(lind::INIT_TLS, function);
     }
     let Some(placeholder) = module.imported_function(shim::MAIN) else { return Ok(()) };
     let exported = MAIN_SYMBOLS.iter().filter_map(|name| module.exported_function(name));

@@ -59,11 +59,14 @@ fn keep_stack_off_null_page(module: &mut Module) {
     }
 }
 
-/// Declares the tag of C++ exceptions in a module that has cleanups but never names it.
-pub fn declare_cpp_tag(module: &mut Module, imported: bool) {
-    if module.find_tag(lind::CPP_TAG).is_none() {
+/// Imports the tag of C++ exceptions if the process has it elsewhere. A module that `has_cleanups`
+/// needs the tag even if it never names it.
+pub fn declare_cpp_tag(module: &mut Module, has_cleanups: bool, is_imported: bool) {
+    if has_cleanups && module.find_tag(lind::CPP_TAG).is_none() {
         let ty = module.intern_signature(&[I32], &[]);
-        let import = imported.then_some(lind::env(lind::CPP_TAG));
-        module.tags.push(Tag { ty, name: Some(lind::CPP_TAG.into()), import });
+        module.tags.push(Tag { ty, name: Some(lind::CPP_TAG.into()), import: None });
+    }
+    if let Some(tag) = module.find_tag(lind::CPP_TAG).filter(|_| is_imported) {
+        module.tags[tag].import = Some(lind::env(lind::CPP_TAG));
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod asyncify;
 pub mod atomic_stores;
+pub mod binding;
 pub mod casts;
 pub mod entry;
 pub mod exports;

@@ -45,7 +45,9 @@ pub fn process<'a>(
     report: &mut Report,
 ) -> Result<Output<'a>> {
     let mut module = Module::parse(input)?;
-    if module.custom(custom::LINKING).is_some() {
+    if options.link.is_some() {
+        module.customs.retain(|custom| !custom::is_for_linker(custom.name));
+    } else if module.custom(custom::LINKING).is_some() {
         refuse!("this is an object file, which must be linked first");
     }
     let options = &history::remaining(&module, options)?;

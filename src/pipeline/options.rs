@@ -99,8 +99,12 @@ pub struct Link {
     pub run_paths: Vec<String>,
     /// Symbols that become private to the module.
     pub hidden: HashSet<String>,
+    /// Symbols that stay public, but that the module's own references always mean.
+    pub symbolic: HashSet<String>,
+    /// What the loader is to know besides.
+    pub facts: crate::SymbolFacts,
     /// The real type of each imported function that the module declares with another.
     pub import_types: HashMap<String, wasmparser::FuncType>,
-    /// Whether a needed library defines the tag of C++ exceptions.
+    /// Whether another module defines the tag of C++ exceptions.
     pub imports_cpp_tag: bool,
 }

@@ -51,9 +51,6 @@ pub struct Report {
     pub most_grown: Vec<(String, usize, usize)>,
     /// The functions that [`super::Options::dump`] names, after each pass.
     pub dump: String,
-    /// Functions that are called through a wrong prototype, and cannot be found. A link that exports
-    /// them lets those calls be adapted.
-    pub missing_callees: Vec<String>,
 }
 
 impl Report {
@@ -80,7 +77,6 @@ impl Report {
             let warn = |callee| format!("a call of `{callee}` with the wrong type will trap: {cause}");
             self.warnings.extend(callees.iter().map(warn));
         }
-        self.missing_callees = missing;
     }
 
     /// Prints the dump, the warnings, and the tables asked for, to standard error.

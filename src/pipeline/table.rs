@@ -8,6 +8,7 @@ use crate::analysis::CallGraph;
 use crate::error::Result;
 use crate::passes::asyncify::Asyncify;
 use crate::passes::atomic_stores::AtomicStores;
+use crate::passes::binding::{self, Bindings, lower::Lowering};
 use crate::passes::casts::{adapt::Adapters, direct, uniform::UniformAbi, unprototyped::UnprototypedCalls};
 use crate::passes::hoist::{exnref::Translation, legacy::LegacyHoist};
 use crate::passes::leaf_frames::LeafFrames;
@@ -55,6 +56,9 @@ pub struct Setup<'s, 'a> {
 #[derive(Default)]
 pub struct HandedOn {
     cpp_payload_is_fixed: bool,
+    /// Functions that a hidden or symbolic name stands for.
+    bound_locally: IdSet<FunctionId>,
+    bindings: Option<Bindings>,
     /// Functions in which no signal handler may run.
     uninterruptible: IdSet<FunctionId>,
     checks: Option<Checks>,
@@ -111,7 +115,7 @@ pub const PASSES: &[Row] = &[
         prepare: |Setup { module, options, .. }| {
             if let (Some(link), Some(dylink)) = (&options.link, module.dylink()?) {
                 module.set_dylink(&dylink.with_needed(link.needed.clone(), link.run_paths.clone()));
-                symbols::bind_own_functions(module);
+                symbols::bind_own_functions(module, &link.facts.aliased);
                 direct::adapt_imports(module, &link.import_types);
             }
             Ok(None)
@@ -132,8 +136,11 @@ pub const PASSES: &[Row] = &[
     Row {
         name: "hide-symbols",
         is_wanted: |options| options.link.is_some(),
-        prepare: |Setup { module, options, .. }| {
-            without_bodies(options.link.iter().try_for_each(|link| symbols::localize(module, &link.hidden)))
+        prepare: |Setup { module, options, handed_on, .. }| {
+            if let Some(link) = &options.link {
+                handed_on.bound_locally = symbols::bind_locally(module, &link.hidden, &link.symbolic)?;
+            }
+            Ok(None)
         },
         ..ROW
     },
@@ -141,6 +148,21 @@ pub const PASSES: &[Row] = &[
         name: "loader-exports",
         is_wanted: |options| options.for_lind,
         prepare: |setup| without_bodies(exports::add_loader_exports(setup.module)),
+        ..ROW
+    },
+    Row {
+        name: "collect-references",
+        is_wanted: |options| options.link.is_some(),
+        needs: &[Graph, PlainControlFlow],
+        prepare: |Setup { module, options, graph, handed_on, .. }| {
+            let Some(link) = &options.link else { return Ok(None) };
+            let is_uniform = options.casts == Casts::Uniform;
+            let found =
+                binding::collect::prepare(module, graph, &link.facts, &handed_on.bound_locally, is_uniform)?;
+            let (bindings, edits) = found.unzip();
+            handed_on.bindings = bindings;
+            with_bodies(edits)
+        },
         ..ROW
     },
     Row {
@@ -157,8 +179,12 @@ pub const PASSES: &[Row] = &[
         is_wanted: |options| options.link.is_some(),
         needs: &[Graph],
         prepare: |Setup { module, options, graph, .. }| {
-            if let Some(link) = options.link.as_ref().filter(|_| graph.any(|summary| summary.catches_all)) {
-                exports::declare_cpp_tag(module, link.imports_cpp_tag);
+            if let Some(link) = &options.link {
+                exports::declare_cpp_tag(
+                    module,
+                    graph.any(|summary| summary.catches_all),
+                    link.imports_cpp_tag,
+                );
             }
             Ok(None)
         },
@@ -293,7 +319,14 @@ pub const PASSES: &[Row] = &[
         gives: &[Encodable],
         invalidates: &[PlainControlFlow],
         prepare: |Setup { module, graph, excluded, handed_on, .. }| {
-            with_bodies(Some(Asyncify::prepare(module, graph, handed_on.checks.take(), excluded)?))
+            let overridable = handed_on.bindings.as_ref().map(Bindings::overridable).unwrap_or_default();
+            with_bodies(Some(Asyncify::prepare(
+                module,
+                graph,
+                handed_on.checks.take(),
+                excluded,
+                overridable,
+            )?))
         },
     },
     Row {
@@ -303,7 +336,18 @@ pub const PASSES: &[Row] = &[
         prepare: |setup| with_bodies(setup.handed_on.checks.take()),
         ..ROW
     },
-    // The earlier passes would take its calls for those of real functions.
+    // The earlier passes would take the calls that the next two add for those of real functions.
+    Row {
+        name: "lower-references",
+        is_wanted: |options| options.link.is_some(),
+        needs: &[Encodable],
+        prepare: |Setup { module, options, handed_on, .. }| {
+            let bindings = handed_on.bindings.take();
+            // Binaryen, which may get a raw link's output, refuses tail calls.
+            with_bodies(bindings.map(|found| Lowering::prepare(module, found, options.asyncify)).transpose()?)
+        },
+        ..ROW
+    },
     Row {
         name: "short-copies",
         is_wanted: |options| options.faster_operators,

@@ -1,6 +1,7 @@
 //! Starts a module on the Lind runtime.
 
 mod devices;
+mod libraries;
 mod preloads;
 mod sandbox;
 
@@ -12,6 +13,8 @@ use anyhow::{Context, Result};
 use crate::system::process::Command;
 use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface};
 use crate::toolchain::{LindTree, Settings, machine_code};
+use libraries::Libraries;
+use preloads::Preloads;
 use sandbox::Sandbox;
 
 /// Room for the exception objects that Lind never frees; only address space until it is used.
@@ -20,10 +23,12 @@ const EXCEPTION_HEAP: u64 = 1 << 30;
 /// What `shims/libc/process/start.c` is told, and removes from the environment.
 const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
+const LIBRARIES_VARIABLE: &str = "LIND_RUN_LIBRARIES";
+const OWN_VARIABLES: [&str; 3] = [CWD_VARIABLE, PROCESSORS_VARIABLE, LIBRARIES_VARIABLE];
 
 pub struct Launch<'l> {
     pub program: &'l Path,
-    /// `None` for a precompiled module, which cannot be looked into.
+    /// `None` for a precompiled module without a description, which cannot be looked into.
     pub interface: Option<&'l Interface>,
     pub args: &'l [OsString],
     pub dirs: &'l [PathBuf],
@@ -45,10 +50,17 @@ pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
     boot.args(launch.interface.is_some_and(|program| program.has_uniform_abi).then_some("--enable-fpcast"))
         .args(launch.boot_flags);
 
+    let libraries = Libraries::find(settings, &tree, launch)?;
+    let loader_suffices = preloads::are_needless(launch, &libraries);
+    let preloads =
+        if loader_suffices { Preloads::default() } else { preloads::find(settings, launch, &libraries)? };
+    let own_libc = libraries
+        .libc
+        .as_ref()
+        .map(|libc| [preloads.libc.clone().unwrap_or_else(|| libc.shared_library()), libc.empty_libm()]);
     // Lind cannot load code that was precompiled without backtraces into an engine with them.
     let engine_flags: Vec<OsString> =
         launch.boot_flags.iter().filter(|flag| *flag == "--wasmtime-backtrace").cloned().collect();
-    let libraries = preloads::find(settings, &tree, launch)?;
     // A static program gets the C library too, since it may exec a dynamic one.
     for (index, name) in ALWAYS_PRELOADED.iter().enumerate() {
         let module = tree.lindfs().join("lib").join(name);
@@ -56,22 +68,27 @@ pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
         let Some(place) = precompiled.into_iter().chain([module]).find(|path| path.is_file()) else {
             continue;
         };
-        if let Some(ours) = &libraries.own_libc {
+        if let Some(ours) = &own_libc {
             sandbox.cover(&place, machine_code::cached(settings, &tree, &ours[index], &engine_flags)?);
         }
         boot.arg(format!("--preload=env={}", sandbox.share_file(&place)?));
     }
-    for library in &libraries.others {
-        boot.arg(format!("--preload=env={}", sandbox.share_file(library)?));
+    for library in &preloads.others {
+        boot.arg(format!("--preload=env={}", sandbox.show_file(library)?));
     }
     for dir in launch.dirs {
         sandbox.share_dir(dir)?;
     }
     let variables =
         std::env::vars_os().filter_map(|(name, value)| value.to_str().and(name.into_string().ok()));
-    let is_users = |name: &String| name != CWD_VARIABLE && name != PROCESSORS_VARIABLE;
+    let is_users = |name: &String| !OWN_VARIABLES.contains(&&**name);
     boot.args(variables.filter(is_users).map(|name| format!("--env={name}")));
     boot.arg(format!("--env={PROCESSORS_VARIABLE}={}", std::thread::available_parallelism()?));
+    boot.arg(format!("--env={LIBRARIES_VARIABLE}={}", share_libraries(&mut sandbox, &libraries)?));
+    if loader_suffices && !launch.preloads.is_empty() {
+        let files = launch.preloads.iter().map(|file| Ok(sandbox.share_file(file)? + ":"));
+        boot.arg(format!("--env=LD_PRELOAD={}", files.collect::<Result<String>>()?));
+    }
     if let Some(cwd) = sandbox.share_working_dir()? {
         boot.arg(format!("--env={CWD_VARIABLE}={cwd}"));
     }
@@ -82,4 +99,22 @@ pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
     }
     sandbox.enter()?;
     Err(std::os::unix::process::CommandExt::exec(&mut boot.to_std())).context("cannot run lind-boot")
+}
+
+/// Returns the folders for the loader to search. They include those of the libraries that were found
+/// here, since the way to them may lead through links that the program cannot see.
+fn share_libraries(sandbox: &mut Sandbox, libraries: &Libraries) -> Result<String> {
+    let mut folders = Vec::new();
+    for dir in &libraries.standard_folders {
+        folders.push(sandbox.show_dir(dir)?);
+    }
+    for file in libraries.users_files() {
+        let seen = sandbox.share_file(file)?;
+        folders.extend(seen.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
+    }
+    for dir in &libraries.other_folders {
+        sandbox.show_dir(dir)?;
+    }
+    folders.dedup();
+    Ok(folders.join(":"))
 }

@@ -3,7 +3,7 @@
 //! `lind-boot` confines the program to `lindfs`. Each shared folder is mounted there under its own
 //! path, in a mount namespace that only this process sees.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -15,10 +15,16 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use crate::system::files;
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Read,
+    Write,
+}
+
 pub struct Sandbox {
     lindfs: PathBuf,
     /// In order, so that a folder comes before those in it.
-    shared: BTreeSet<PathBuf>,
+    shared: BTreeMap<PathBuf, Access>,
     /// Files of lindfs, each with the file that the program sees in its place.
     covers: Vec<(PathBuf, PathBuf)>,
 }
@@ -29,7 +35,7 @@ fn real(path: &Path) -> Result<PathBuf> {
 
 impl Sandbox {
     pub fn new(lindfs: &Path) -> Result<Self> {
-        Ok(Self { lindfs: real(lindfs)?, shared: BTreeSet::new(), covers: Vec::new() })
+        Ok(Self { lindfs: real(lindfs)?, shared: BTreeMap::new(), covers: Vec::new() })
     }
 
     /// Shows `file`, read-only, in place of one in lindfs.
@@ -39,6 +45,15 @@ impl Sandbox {
 
     /// Returns the folder's path as the program sees it. Lind takes only UTF-8.
     pub fn share_dir(&mut self, dir: &Path) -> Result<String> {
+        self.add_dir(dir, Access::Write)
+    }
+
+    /// The same, but read-only unless it is shared too.
+    pub fn show_dir(&mut self, dir: &Path) -> Result<String> {
+        self.add_dir(dir, Access::Read)
+    }
+
+    fn add_dir(&mut self, dir: &Path, access: Access) -> Result<String> {
         let dir = real(dir)?;
         if let Ok(inside) = dir.strip_prefix(&self.lindfs) {
             return Ok(Path::new("/").join(inside).to_string_lossy().into_owned());
@@ -47,7 +62,8 @@ impl Sandbox {
             bail!("cannot share {}, which would hide Lind's own libraries", dir.display());
         }
         let seen = dir.to_string_lossy().into_owned();
-        self.shared.insert(dir);
+        let granted = self.shared.entry(dir).or_insert(access);
+        *granted = access.max(*granted);
         Ok(seen)
     }
 
@@ -59,9 +75,17 @@ impl Sandbox {
 
     /// Shares a file's folder. A link keeps its name, which a program may go by.
     pub fn share_file(&mut self, file: &Path) -> Result<String> {
+        self.add_file(file, Access::Write)
+    }
+
+    pub fn show_file(&mut self, file: &Path) -> Result<String> {
+        self.add_file(file, Access::Read)
+    }
+
+    fn add_file(&mut self, file: &Path, access: Access) -> Result<String> {
         let (named, target) = (std::path::absolute(file)?, real(file)?);
         let mut share = |path: &Path| {
-            let dir = self.share_dir(path.parent().unwrap_or(path))?;
+            let dir = self.add_dir(path.parent().unwrap_or(path), access)?;
             anyhow::Ok(
                 Path::new(&dir).join(path.file_name().unwrap_or_default()).to_string_lossy().into_owned(),
             )
@@ -79,7 +103,7 @@ impl Sandbox {
         // SAFETY: the descriptor table stays shared; that flag is the only unsafe one.
         let unshared = unsafe { unshare_unsafe(flags) };
         // Root in a container may still run what lies in lindfs, on the C library that is there.
-        if unshared.is_err() && self.shared.is_empty() && user.is_root() {
+        if unshared.is_err() && self.shared.values().all(|&access| access == Access::Read) && user.is_root() {
             return Ok(());
         }
         unshared.with_context(|| {
@@ -103,16 +127,18 @@ impl Sandbox {
         for (place, file) in &self.covers {
             mount_read_only(file, place).with_context(|| format!("cannot share {}", file.display()))?;
         }
-        let mut outer: Option<&Path> = None;
-        for dir in &self.shared {
-            if outer.is_some_and(|outer| dir.starts_with(outer)) && dir.to_str().is_some() {
+        for (dir, &access) in &self.shared {
+            let is_covered = |outer| self.shared.get(outer).is_some_and(|&granted| granted >= access);
+            if dir.to_str().is_some() && dir.ancestors().skip(1).any(is_covered) {
                 continue;
             }
-            outer = Some(dir);
             let mount_point = self.lindfs.join(dir.to_string_lossy().trim_start_matches('/'));
             files::create_dir(&mount_point)?;
-            mount_bind_recursive(dir, &mount_point)
-                .with_context(|| format!("cannot share {}", dir.display()))?;
+            let mounted = match access {
+                Access::Read => mount_read_only(dir, &mount_point),
+                Access::Write => mount_bind_recursive(dir, &mount_point).map_err(Into::into),
+            };
+            mounted.with_context(|| format!("cannot share {}", dir.display()))?;
         }
         Ok(())
     }

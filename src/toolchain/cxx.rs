@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{SetjmpMode, Toolchain, cache};
+use super::{Toolchain, cache};
 use crate::system::files;
 
 pub const SONAME: &str = "libc++.so";
+
+pub const NOT_BUILT: &str = "the C++ runtime is not built.\n\
+    Build it once with `lind-toolchain build-cxx LLVM_SOURCE`, and compile again.";
 
 /// A file beside the cache's folders, with the name of the one that holds the sources in use.
 const CHOICE: &str = "cxx-sources";
@@ -21,11 +24,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// The runtime needs WebAssembly's exceptions, so there is none in Asyncify mode.
     pub fn find(toolchain: &Toolchain) -> Option<Self> {
-        if toolchain.setjmp != SetjmpMode::Exceptions {
-            return None;
-        }
         cache::places(&toolchain.settings).find_map(|place| {
             let dir = place.join(std::fs::read_to_string(place.join(CHOICE)).ok()?);
             dir.is_dir().then_some(Self { dir })
@@ -44,11 +43,6 @@ impl Sources {
     }
 }
 
-/// The headers of the runtime, or else those of the sysroot's own libc++.
 pub fn headers(toolchain: &Toolchain) -> Option<PathBuf> {
-    let in_sysroot =
-        [toolchain.sysroot.include.join("c++/v1"), toolchain.sysroot.root.join("include/c++/v1")];
-    Sources::find(toolchain)
-        .map(|sources| sources.headers())
-        .or_else(|| in_sysroot.into_iter().find(|dir| dir.is_dir()))
+    Sources::find(toolchain).map(|sources| sources.headers())
 }

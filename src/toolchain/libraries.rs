@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::description::{Description, Reference, module_flag, symbol_flag};
 use crate::lind;
 use crate::system::files;
-use crate::wasm::{ExternalKind, FuncType, GlobalSource, ImportName, Module};
+use crate::wasm::{Data, ExternalKind, FuncType, GlobalSource, ImportName, Module};
 
 /// The libraries that Lind preloads for every dynamic program.
 pub const ALWAYS_PRELOADED: [&str; 2] = ["libc.so", "libm.so"];
@@ -25,12 +26,19 @@ pub struct Interface {
     pub soname: String,
     /// Whether it is for Lind rather than for WASI.
     pub is_for_lind: bool,
+    /// Whether our loader binds it. Otherwise the host does, which loads no library by itself.
+    pub is_described: bool,
+    pub opens_libraries: bool,
+    /// Whether it imports or exports the tag of C++ exceptions.
+    pub shares_cpp_tag: bool,
     pub has_asyncify: bool,
     pub has_uniform_abi: bool,
     pub needed: Vec<String>,
     pub run_paths: Vec<String>,
     /// The symbols that the loader publishes, each function with its type.
     pub exports: HashMap<String, Option<FuncType>>,
+    /// Those of them that the host is given under another name.
+    pub shadows: HashSet<String>,
     pub imports: Vec<Import>,
 }
 
@@ -50,10 +58,62 @@ impl Interface {
         interface.with_context(|| path.display().to_string())
     }
 
-    /// `None` for the output of `lind-boot --precompile`, which is machine code.
-    pub fn read_unless_precompiled(path: &Path) -> Result<Option<Self>> {
-        let is_precompiled = (*files::read(path)?).as_ref().starts_with(b"\x7fELF");
-        (!is_precompiled).then(|| Self::read(path)).transpose()
+    /// Also takes the output of `lind-boot --precompile`, of which only a description tells anything.
+    pub fn read_runnable(path: &Path) -> Result<Option<Self>> {
+        let contents = files::read(path)?;
+        if !(*contents).as_ref().starts_with(b"\x7fELF") {
+            return Self::read(path).map(Some);
+        }
+        let Some(description) = Description::find((*contents).as_ref()) else { return Ok(None) };
+        let mut interface = Self {
+            path: path.to_owned(),
+            soname: soname(Some(&description.name), path),
+            is_for_lind: true,
+            has_asyncify: true,
+            ..Self::default()
+        };
+        interface.add_description(description);
+        Ok(Some(interface))
+    }
+
+    /// A library that is to be loaded, of which nothing may be known but its name.
+    pub fn read_library(path: &Path) -> Result<Self> {
+        let opaque = || Self { path: path.to_owned(), soname: soname(None, path), ..Self::default() };
+        Ok(Self::read_runnable(path)?.unwrap_or_else(opaque))
+    }
+
+    /// It has the true names of symbols, where the host's are shadowed, and the imports that the host is not shown.
+    fn add_description(&mut self, description: Description) {
+        let mut exports = HashMap::new();
+        for (name, ty) in self.exports.drain() {
+            let plain = name.strip_suffix(&description.name).and_then(|name| name.strip_suffix('@'));
+            self.shadows.extend(plain.map(String::from));
+            exports.insert(plain.unwrap_or(&name).to_owned(), ty);
+        }
+        // Machine code can be given no other names.
+        for symbol in &description.symbols {
+            if !exports.contains_key(&symbol.name) {
+                exports.insert(symbol.name.clone(), None);
+                self.shadows.insert(symbol.name.clone());
+            }
+        }
+        if description.has(module_flag::SHARES_TAG) && !description.has(module_flag::NEEDS_TAG) {
+            exports.insert(lind::CPP_TAG.into(), None);
+        }
+        let foreign =
+            description.references.iter().filter(|reference| !exports.contains_key(&reference.name));
+        let import = |reference: &Reference| Import {
+            name: reference.name.clone(),
+            called_as: None,
+            is_weak: reference.flags & symbol_flag::WEAK != 0,
+        };
+        self.imports = foreign.map(import).collect();
+        self.exports = exports;
+        self.is_described = true;
+        self.opens_libraries = description.has(module_flag::OPENS_LIBRARIES);
+        self.shares_cpp_tag = description.has(module_flag::SHARES_TAG);
+        self.has_uniform_abi |= description.has(module_flag::HAS_UNIFORM_ABI);
+        (self.needed, self.run_paths) = (description.needed, description.run_paths);
     }
 
     pub fn of(module: &Module, path: &Path) -> Result<Self, crate::Error> {
@@ -79,22 +139,21 @@ impl Interface {
                 (name.module == "env").then(|| import(name, Some(module.function_type(function).clone()))),
             );
         }
-        imports.extend(module.tags.iter().filter_map(|tag| Some(import(tag.import?, None))));
         imports.extend(module.globals.iter().filter_map(|global| match global.source {
             GlobalSource::Import(name) if name.module.starts_with("GOT.") => Some(import(name, None)),
             _ => None,
         }));
         imports.retain(|import| !lind::is_loader_symbol(&import.name));
 
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let soname = module
-            .name
-            .as_deref()
-            .and_then(|name| name.rsplit_once(SONAME_END))
-            .map_or(&*file_name, |name| name.0);
-        Ok(Self {
+        let is_shared =
+            |tag| module.tags[tag].import.is_some() || module.exports.iter().any(|e| e.tag() == Some(tag));
+        let mut interface = Self {
             path: path.to_owned(),
-            soname: soname.to_owned(),
+            soname: soname(module.name.as_deref(), path),
+            is_described: false,
+            shadows: HashSet::new(),
+            opens_libraries: imports.iter().any(|import| import.name == "dlopen"),
+            shares_cpp_tag: module.find_tag(lind::CPP_TAG).is_some_and(is_shared),
             is_for_lind,
             has_asyncify: module.export(lind::START_UNWIND, ExternalKind::Func).is_some(),
             has_uniform_abi: module.exports.iter().any(|export| export.name.starts_with(lind::FPCAST_PREFIX)),
@@ -102,23 +161,36 @@ impl Interface {
             run_paths: dylink.run_paths,
             exports: exports.collect(),
             imports,
-        })
+        };
+        let description = module.data.iter().rev().find_map(|segment| match segment {
+            Data::Input(segment) => Description::decode(segment.data),
+            Data::Generated(..) => None,
+        });
+        if let Some(description) = description.filter(|_| module.is_dynamic()) {
+            interface.add_description(description);
+        }
+        Ok(interface)
     }
 
-    pub fn imports_symbol(&self, name: &str) -> bool {
-        self.imports.iter().any(|import| import.name == name)
-    }
-
-    /// The folders where this module expects its libraries.
-    fn own_search_path(&self) -> impl Iterator<Item = PathBuf> {
+    fn origin(&self) -> PathBuf {
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        let origin = real.parent().unwrap_or(&real).to_owned();
-        let beside = [origin.clone(), origin.with_file_name("lib")];
-        let expand = move |path: &String| match path.strip_prefix(ORIGIN) {
-            Some(rest) => origin.join(rest.trim_start_matches('/')),
+        real.parent().unwrap_or(&real).to_owned()
+    }
+
+    /// The run paths on this machine.
+    pub fn run_folders(&self) -> Vec<PathBuf> {
+        let expand = |path: &String| match path.strip_prefix(ORIGIN).or(path.strip_prefix("${ORIGIN}")) {
+            Some(below) => self.origin().join(below.trim_start_matches('/')),
             None => path.into(),
         };
-        self.run_paths.iter().map(expand).chain(beside)
+        self.run_paths.iter().map(expand).collect()
+    }
+}
+
+fn soname(module_name: Option<&str>, path: &Path) -> String {
+    match module_name.and_then(|name| name.rsplit_once(SONAME_END)) {
+        Some((soname, _)) => soname.to_owned(),
+        None => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
     }
 }
 
@@ -156,12 +228,13 @@ impl LoadOrder {
                 .first
                 .iter()
                 .cloned()
-                .chain(module.own_search_path())
-                .chain(search.last.iter().cloned());
+                .chain(module.run_folders())
+                .chain(search.last.iter().cloned())
+                .chain([module.origin(), module.origin().with_file_name("lib")]);
             // As on Linux, a file for another machine is passed over: LD_LIBRARY_PATH may hold both.
-            match dirs.map(|dir| dir.join(soname)).find(|path| is_wasm(path)) {
+            match dirs.map(|dir| dir.join(soname)).find(|path| is_module(path)) {
                 Some(path) => {
-                    self.add(Interface { soname: soname.clone(), ..Interface::read(&path)? }, search)?
+                    self.add(Interface { soname: soname.clone(), ..Interface::read_library(&path)? }, search)?
                 }
                 None => self.missing.push((soname.clone(), module.path.clone())),
             }
@@ -170,6 +243,17 @@ impl LoadOrder {
     }
 }
 
-fn is_wasm(path: &Path) -> bool {
-    files::read(path).is_ok_and(|contents| wasmparser::Parser::is_core_wasm((*contents).as_ref()))
+/// Whether a folder has a shared library for Lind.
+pub fn holds_library(dir: &Path) -> bool {
+    let is_library = |entry: std::fs::DirEntry| {
+        entry.file_name().to_string_lossy().contains(".so") && is_module(&entry.path())
+    };
+    std::fs::read_dir(dir).is_ok_and(|entries| entries.flatten().any(is_library))
+}
+
+fn is_module(path: &Path) -> bool {
+    /// Machine code is an ELF file with wasmtime's own number for the system.
+    const PRECOMPILED: &[u8] = b"\x7fELF\x02\x01\x01\xc8";
+    let is_either = |bytes: &[u8]| wasmparser::Parser::is_core_wasm(bytes) || bytes.starts_with(PRECOMPILED);
+    path.is_file() && files::read(path).is_ok_and(|contents| is_either((*contents).as_ref()))
 }

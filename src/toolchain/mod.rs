@@ -7,6 +7,7 @@ pub mod libc;
 pub mod libraries;
 mod llvm;
 pub mod machine_code;
+pub mod object;
 mod profile;
 mod settings;
 mod shims;
@@ -78,7 +79,7 @@ impl Toolchain {
     pub fn target_flags(&self) -> Vec<OsString> {
         let mode: &[&str] = match self.setjmp {
             SetjmpMode::Exceptions => &["-fwasm-exceptions", "-mllvm", "-wasm-enable-sjlj"],
-            SetjmpMode::Asyncify => &["-D__LIND_ASYNCIFY_SETJMP__"],
+            SetjmpMode::Asyncify => &["-D__LIND_ASYNCIFY_SETJMP__", "-fno-exceptions"],
         };
         let flags = [CLANG_TARGET].iter().chain(self.profile().compile_flags).chain(mode);
         flags.map(OsString::from).collect()

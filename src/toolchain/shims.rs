@@ -23,16 +23,18 @@ pub enum Shim {
     StaticCrt1,
     DynamicCrt1,
     Start,
-    /// The executable's and the library's halves of running libraries' constructors.
-    LibraryQueue,
-    LibraryStart,
+    DynamicStart,
+    /// What ties a dynamic module to the loader.
+    Module,
+    Dlfcn,
+    LibraryAtexit,
     Setjmp,
     /// In Asyncify mode only.
     LibcSetjmp,
+    NoExceptions,
     SignalMask,
     StackGuard,
     ConstructorArguments,
-    NoExceptions,
     NoMain,
     ThreadLocals,
     GrateStacks,
@@ -49,7 +51,6 @@ impl Shim {
             (Self::SignalMask, "signal_mask.c", &[]),
             (Self::StackGuard, "stack_guard.c", &[]),
             (Self::ConstructorArguments, "constructor_arguments.c", &[]),
-            (Self::NoExceptions, "no_exceptions.c", &[]),
             (Self::NoMain, "no_main.c", &[]),
         ];
         match toolchain.setjmp {
@@ -63,13 +64,16 @@ impl Shim {
                 recipes.extend([
                     (Self::Setjmp, "host_setjmp.c", &[][..]),
                     (Self::LibcSetjmp, "host_setjmp_libc.c", &[]),
+                    (Self::NoExceptions, "no_exceptions.c", &[]),
                 ]);
             }
         }
         if toolchain.profile().is_lind {
             recipes.extend([
-                (Self::LibraryQueue, "library.c", &[][..]),
-                (Self::LibraryStart, "library.c", &["-DLIBRARY"]),
+                (Self::DynamicStart, "start.c", &["-DDYNAMIC"][..]),
+                (Self::Module, "module.c", &[]),
+                (Self::Dlfcn, "dlfcn.c", &[]),
+                (Self::LibraryAtexit, "atexit.c", &[]),
                 (Self::ThreadLocals, "thread_locals.c", &[]),
                 (Self::GrateStacks, "grate_stacks.c", &[]),
             ]);

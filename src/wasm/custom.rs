@@ -14,6 +14,11 @@ pub fn is_dwarf(name: &str) -> bool {
     name.starts_with(".debug_")
 }
 
+/// Whether a section is one that only a linker reads.
+pub fn is_for_linker(name: &str) -> bool {
+    name == LINKING || name.starts_with("reloc.")
+}
+
 /// Whether a section holds code offsets that we cannot bring up to date.
 pub fn goes_stale(name: &str) -> bool {
     matches!(name, "sourceMappingURL" | "external_debug_info") || name.starts_with("metadata.code.")
@@ -30,6 +35,7 @@ pub struct Dylink {
     pub run_paths: Vec<String>,
     /// The imports that may stay unresolved.
     pub weak_imports: Vec<String>,
+    pub thread_local_exports: Vec<String>,
     /// Every subsection that has no field above, encoded.
     other_subsections: Vec<u8>,
 }
@@ -60,6 +66,10 @@ impl Dylink {
                     dylink.run_paths.extend(paths.into_iter().map(String::from));
                 }
                 other => {
+                    if let Dylink0Subsection::ExportInfo(exports) = &other {
+                        let thread_local = exports.iter().filter(|e| e.flags.contains(SymbolFlags::TLS));
+                        dylink.thread_local_exports.extend(thread_local.map(|export| export.name.to_owned()));
+                    }
                     if let Dylink0Subsection::ImportInfo(imports) = other {
                         let weak = imports.iter().filter(|i| i.flags.contains(SymbolFlags::BINDING_WEAK));
                         dylink.weak_imports.extend(weak.map(|import| import.field.to_owned()));

@@ -58,6 +58,8 @@ pub enum GlobalSource<'a> {
     Input(ConstExpr<'a>),
     Integer(i32),
     Address(Offset),
+    /// A pass replaces every use of it. It is not written.
+    Removed,
 }
 
 pub struct Tag<'a> {
@@ -418,6 +420,36 @@ impl<'a> Module<'a> {
         let functions: Option<Vec<FunctionId>> =
             self.element_functions(element)?.into_iter().chain(added.map(Some)).collect();
         Ok(Offset::of(offset_expr).zip(functions))
+    }
+
+    /// A slot for each of `functions` in a dynamic module, from its table's base. Those without one get one.
+    pub fn slots_for(&mut self, functions: &[FunctionId]) -> Result<Vec<u32>> {
+        let mut slots = FxHashMap::default();
+        if let Some((first, present)) = self.linked_slots()? {
+            for (slot, function) in (first.constant..).zip(present) {
+                slots.entry(function).or_insert(slot);
+            }
+        }
+        let first_added = self.dylink()?.map_or(0, |dylink| dylink.table_size);
+        let mut added = Vec::new();
+        let slot_of = |&function: &FunctionId| {
+            *slots.entry(self.resolve(function)).or_insert_with_key(|&function| {
+                added.push(function);
+                first_added + added.len() as u32 - 1
+            })
+        };
+        let found = functions.iter().map(slot_of).collect();
+        if !added.is_empty() {
+            let base = Some(self.import_base("__table_base"));
+            self.add_slots(Offset { base, constant: first_added }, added)?;
+        }
+        Ok(found)
+    }
+
+    /// The value of a global that the input sets to a number, as it does for an exported variable.
+    pub fn constant_of(&self, global: GlobalId) -> Option<u32> {
+        let GlobalSource::Input(init) = &self.globals[global].source else { return None };
+        Offset::of(init).filter(|offset| offset.base.is_none()).map(|offset| offset.constant)
     }
 
     /// Grows the first table, and puts `functions` at `first`, which is where it ended.

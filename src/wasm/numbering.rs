@@ -58,6 +58,7 @@ impl Numbering {
         // So do the globals that the passes read, ahead of what may be thousands of GOT cells.
         let global_ranks = module.globals.iter().map(|global| match global.source {
             GlobalSource::Import(name) => Some(u8::from(name.module.starts_with("GOT."))),
+            GlobalSource::Removed => None,
             _ => Some(2),
         });
         let tag_ranks = module.tags.iter().map(|tag| Some(u8::from(tag.import.is_none())));

@@ -241,7 +241,7 @@ fn globals(module: &Module, mut numbering: &Numbering) -> Result<GlobalSection> 
     let mut section = GlobalSection::new();
     for global in module.globals.iter() {
         let init = match (&global.source, global.ty.content_type) {
-            (GlobalSource::Import(_), _) => continue,
+            (GlobalSource::Import(_) | GlobalSource::Removed, _) => continue,
             (GlobalSource::Input(init), _) => numbering.const_expr(init.clone())?,
             (&GlobalSource::Address(address), _) => offset_expr(address, numbering),
             (&GlobalSource::Integer(value), ValType::I64) => ConstExpr::i64_const(value.into()),

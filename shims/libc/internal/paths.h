@@ -50,6 +50,14 @@ static inline uint64_t inode_of(const struct stat *status) {
     return inode;
 }
 
+/* Looks at a file's first eight bytes. */
+static inline bool is_module(const char *header) {
+    /* Precompiled modules are ELF files with wasmtime's own number for the system. */
+    enum { ELF_SYSTEM = 7, WASMTIME = 200 };
+    if (memcmp(header, "\177ELF", 4) == 0) return (unsigned char)header[ELF_SYSTEM] == WASMTIME;
+    return memcmp(header, "\0asm", 4) == 0;
+}
+
 static inline bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && inode_of(a) == inode_of(b);
 }

@@ -65,6 +65,8 @@ struct shared_state {
     _Atomic int last_pid;
     pid_t foreground_group;
     int processors;
+    /* Where lind-run has put the toolchain's libraries. */
+    char library_path[PATH_MAX];
     /* The host's umask plus one, once it is known. */
     int host_umask;
     unsigned mail_count, record_lock_count;
@@ -136,8 +138,15 @@ struct handover {
 /* `prefix` goes before the arguments, and ends with null. */
 int pack_handover(const char *path, const char *const prefix[], char *const arguments[], char *const environment[],
                   struct handover *handover);
-/* Sets `inherited`, and the program's arguments and environment. */
+/* Sets `inherited`, and the program's path, arguments and environment. */
 void unpack_handover(void);
+extern const char *program_path;
+
+/* loader/, or modules/libc_a.c */
+/* Does for a program of another toolchain what ours ask for themselves. */
+void start_foreign_program(void);
+void prepare_loader_for_threads(void);
+void free_loader_in_child(void);
 
 /* process/scheduling.c: zero if these are the only policy and priority that there is. */
 int keep_scheduling(int policy, const struct sched_param *parameters);

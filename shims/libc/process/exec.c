@@ -25,12 +25,6 @@ struct command {
     int error;
 };
 
-static bool is_module(const char *header) {
-    /* Precompiled modules are ELF files with wasmtime's own number for the system. */
-    enum { ELF_SYSTEM = 7, WASMTIME = 200 };
-    return memcmp(header, "\0asm", 4) == 0 || (memcmp(header, "\177ELF", 4) == 0 && (unsigned char)header[ELF_SYSTEM] == WASMTIME);
-}
-
 static int read_header(const char *path, char *header) {
     struct stat status;
     int error = host(HOST_STAT, host_address(path), host_address(&status));

@@ -17,6 +17,7 @@ static void become_child(void) {
     reattach_shared_state();
     reattach_segments();
     forget_other_threads();
+    free_loader_in_child();
     forget_main_thread_job();
     forget_timers();
     forget_host_alarm();

@@ -173,6 +173,8 @@ static void apply_note(char *variable, char **arguments, char **environment) {
     gather_strings(lists);
 }
 
+const char *program_path;
+
 void unpack_handover(void) {
     size_t argument_count, argument_bytes, variable_count, variable_bytes;
     host_argument_sizes(&argument_count, &argument_bytes);
@@ -183,6 +185,7 @@ void unpack_handover(void) {
     char **environment = arguments + argument_count + 1, *text = (char *)(arguments + slots);
     host_arguments(arguments, text);
     host_environment(environment, text + argument_bytes);
+    program_path = arguments[0];
 
     char **variable = environment;
     while (*variable && !is_note(*variable)) variable++;

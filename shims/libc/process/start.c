@@ -34,6 +34,8 @@ static const char *take_variable(const char *prefix) {
 /* What lind-run knows, and the runtime has no way to pass. */
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
+    const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
+    if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
     if (directory && change_directory(directory) != 0) end_process(EX_OSERR);
     for (; processors && *processors; processors++) shared->processors = shared->processors * 10 + *processors - '0';
 }
@@ -82,7 +84,7 @@ __attribute__((constructor(102))) static void start_library(void) {
     program_invocation_name = __libc_argv[0];
     const char *slash = strrchr(program_invocation_name, '/');
     program_invocation_short_name = slash ? (char *)slash + 1 : program_invocation_name;
-    /* A library that is loaded while environ is null holds its constructors back. */
+    /* A library of lind-cc 0.1.0 that is loaded while environ is null holds its constructors back. */
     environ = NULL;
     main_thread.deferrals--;
 }
@@ -115,4 +117,5 @@ void __ctype_init(void) {
     environ = own_environment;
     own_environment = NULL;
     receive_early_signals();
+    start_foreign_program();
 }

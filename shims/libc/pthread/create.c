@@ -152,6 +152,7 @@ void _IO_enable_locks(void);
 
 static void become_threaded(void) {
     if (has_had_threads) return;
+    prepare_loader_for_threads();
     has_had_threads = true;
     thread_locals_size = 0;
     __libc_single_threaded = false;

@@ -139,7 +139,7 @@ int pthread_getattr_np(pthread_t handle, pthread_attr_t *attributes) {
     pthread_attr_init(attributes);
     pthread_attr_setdetachstate(attributes, thread->is_detached ? PTHREAD_CREATE_DETACHED : PTHREAD_CREATE_JOINABLE);
     pthread_attr_setguardsize(attributes, thread->guard_size);
-    if (thread != &main_thread) return pthread_attr_setstack(attributes, thread->stack, thread->stack_size);
+    if (thread->stack) return pthread_attr_setstack(attributes, thread->stack, thread->stack_size);
     char *bottom = (char *)MAXIMUM(address_of(__stack_low), PAGE);
     return pthread_attr_setstack(attributes, bottom, __stack_high - bottom);
 }

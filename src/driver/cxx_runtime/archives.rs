@@ -1,4 +1,4 @@
-//! Compiles LLVM's C++ runtime for a sysroot, with exceptions.
+//! Compiles LLVM's C++ runtime for a sysroot: with exceptions, unless it is in Asyncify mode.
 //!
 //! The sources are compiled directly. LLVM's CMake build would need more of the tree and more
 //! tools, and knows nothing of this target.
@@ -15,10 +15,12 @@ use crate::system::files;
 use crate::system::process::{Command, joined};
 use crate::system::threads::Threads;
 use crate::toolchain::cxx::Sources;
-use crate::toolchain::{Shim, Shims, Toolchain};
+use crate::toolchain::{SetjmpMode, Shim, Shims, Toolchain};
 
 /// Sources that another library has too, or that are for other configurations.
-const SKIPPED: [&str; 3] = ["new.cpp", "cxa_noexception.cpp", "int128_builtins.cpp"];
+const SKIPPED: [&str; 2] = ["new.cpp", "int128_builtins.cpp"];
+const FOR_EXCEPTIONS: &[&str] = &["cxa_exception.cpp", "cxa_personality.cpp"];
+const FOR_NO_EXCEPTIONS: &[&str] = &["cxa_noexception.cpp"];
 const NEEDS_THREADS: [&str; 10] = [
     "atomic.cpp",
     "barrier.cpp",
@@ -32,7 +34,7 @@ const NEEDS_THREADS: [&str; 10] = [
     "cxa_thread_atexit.cpp",
 ];
 
-/// Each source with the flags for it. The unwinder comes first.
+/// Each source with the flags for it. The unwinder comes first, if there is one.
 fn list_sources(toolchain: &Toolchain, tree: &Path) -> Result<Vec<(PathBuf, &'static [&'static str])>> {
     const UNWIND: &[&str] = &["-fvisibility=hidden", "-D_LIBUNWIND_HIDE_SYMBOLS", "-fdeclspec"];
     const LIBCXX: &[&str] =
@@ -45,7 +47,12 @@ fn list_sources(toolchain: &Toolchain, tree: &Path) -> Result<Vec<(PathBuf, &'st
     ];
     let is_lind = toolchain.profile().is_lind;
     let file_system = is_lind.then_some(("libcxx/src/filesystem", LIBCXX));
-    let mut sources = vec![(tree.join("libunwind/src/Unwind-wasm.c"), UNWIND)];
+    let (mut sources, for_other_mode) = match toolchain.setjmp {
+        SetjmpMode::Exceptions => {
+            (vec![(tree.join("libunwind/src/Unwind-wasm.c"), UNWIND)], FOR_NO_EXCEPTIONS)
+        }
+        SetjmpMode::Asyncify => (Vec::new(), FOR_EXCEPTIONS),
+    };
     for (dir, flags) in [("libcxx/src", LIBCXX), ("libcxx/src/ryu", LIBCXX), ("libcxxabi/src", ABI)]
         .into_iter()
         .chain(file_system)
@@ -55,6 +62,7 @@ fn list_sources(toolchain: &Toolchain, tree: &Path) -> Result<Vec<(PathBuf, &'st
             let name = entry.file_name().to_string_lossy();
             if name.ends_with(".cpp")
                 && !SKIPPED.contains(&&*name)
+                && !for_other_mode.contains(&&*name)
                 && (is_lind || !NEEDS_THREADS.contains(&&*name))
             {
                 sources.push((entry.into_path(), flags));
@@ -86,7 +94,7 @@ pub fn build(toolchain: &Toolchain, kept: &Sources, dir: &Path) -> Result<()> {
             generator: toolchain.runtime_compiler(None),
             output: object(source),
             working_directory: PathBuf::new(),
-            rewrites: Rewrites { repairs: true, ..Rewrites::default() },
+            rewrites: Rewrites { repairs: toolchain.setjmp == SetjmpMode::Exceptions, ..Rewrites::default() },
         };
         compile.run()?;
         progress.inc(1);
@@ -96,7 +104,11 @@ pub fn build(toolchain: &Toolchain, kept: &Sources, dir: &Path) -> Result<()> {
     progress.finish_and_clear();
 
     let mut objects: Vec<PathBuf> = sources.iter().map(|source| object(&source.0)).collect();
-    objects.push(Shims::get(toolchain)?.path(Shim::CppTag));
+    let shims = Shims::get(toolchain)?;
+    match toolchain.setjmp {
+        SetjmpMode::Exceptions => objects.push(shims.path(Shim::CppTag)),
+        SetjmpMode::Asyncify => objects.insert(0, shims.path(Shim::NoExceptions)),
+    }
     for (archive, members) in [(UNWINDER, &objects[..1]), (ARCHIVE, &objects[1..])] {
         Command::new(toolchain.llvm.tool("llvm-ar")?)
             .arg("rcs")

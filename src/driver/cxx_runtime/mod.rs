@@ -43,16 +43,24 @@ impl CxxRuntime {
         Ok(self.archives(toolchain)?.join(UNWINDER))
     }
 
-    /// The archive as a shared library, alone in its folder. The link that makes it has the soname
-    /// [`SONAME`], and must not ask for it.
+    /// The archive as a shared library, alone in its folder.
     pub fn shared_library(&self, toolchain: &Toolchain) -> Result<PathBuf> {
-        let archives = self.archives(toolchain)?;
-        let libc = Libc::get(toolchain)?;
-        let key = cache::key(&(archives.file_name(), libc.dir.file_name(), embedded::PROGRAM_HASH));
-        let dir = cache::get_or_build(&toolchain.settings, &format!("cxx-shared-{key}"), |dir| {
-            link_shared(toolchain, archives, &dir.join(SONAME))
+        let name = self.shared_name(&Libc::get(toolchain)?);
+        let dir = cache::get_or_build(&toolchain.settings, &name, |dir| {
+            link_shared(toolchain, self.archives(toolchain)?, &dir.join(SONAME))
         });
         Ok(dir.with_context(|| format!("cannot link {SONAME}"))?.join(SONAME))
+    }
+
+    /// The same, if it is there already.
+    pub fn built_shared_library(&self, toolchain: &Toolchain, libc: &Libc) -> Option<PathBuf> {
+        cache::find(&toolchain.settings, &self.shared_name(libc)).map(|dir| dir.join(SONAME))
+    }
+
+    /// The C library's name stands for the sysroot.
+    fn shared_name(&self, libc: &Libc) -> String {
+        let key = cache::key(&(self.sources.dir.file_name(), libc.dir.file_name(), embedded::PROGRAM_HASH));
+        format!("cxx-shared-{key}")
     }
 
     /// Builds all that is missing, and returns the folders of the cache that a link looks into.

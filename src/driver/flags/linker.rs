@@ -4,6 +4,15 @@
 use super::Form::{Alone, EqualsOrSeparate, Joined, JoinedOrSeparate};
 use super::Rule;
 
+/// Which of a library's own definitions its references always mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Symbolic {
+    #[default]
+    None,
+    Functions,
+    All,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
     /// For wasm-ld, as it is.
@@ -37,7 +46,7 @@ pub enum Meaning {
     /// Thins out the symbol table for debuggers, and changes no export. Only the file is checked.
     RetainSymbols,
     ExcludeLibs,
-    Symbolic,
+    Symbolic(Symbolic),
     /// Whether undefined symbols are an error.
     CheckUndefined(bool),
     CheckLibraries(bool),
@@ -71,7 +80,9 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (Alone, M::PopState, "-pop-state"),
     (Alone, M::ExportDynamic(true), "-E -export-dynamic"),
     (Alone, M::ExportDynamic(false), "-no-export-dynamic"),
-    (Alone, M::Symbolic, "-Bsymbolic"),
+    (Alone, M::Symbolic(Symbolic::All), "-Bsymbolic"),
+    (Alone, M::Symbolic(Symbolic::Functions), "-Bsymbolic-functions"),
+    (Alone, M::Symbolic(Symbolic::None), "-Bno-symbolic"),
     (Alone, M::CheckUndefined(true), "-no-undefined -unresolved-symbols=report-all -unresolved-symbols=ignore-in-shared-libs"),
     (
         Alone,
@@ -93,7 +104,7 @@ pub const TABLE: &[Rule<Meaning>] = &[
         "-start-group -end-group -( -) -pie -no-pie -pic-executable -eh-frame-hdr -no-eh-frame-hdr -warn-common -warn-once
          -enable-new-dtags -disable-new-dtags -relax -no-relax -no-keep-memory -reduce-memory-overheads -cref -stats
          -copy-dt-needed-entries -no-copy-dt-needed-entries -no-add-needed -x -X -discard-all -discard-locals
-         -undefined-version -no-undefined-version -default-symver -Bsymbolic-functions -Bno-symbolic -nostdlib
+         -undefined-version -no-undefined-version -default-symver -nostdlib
          -warn-execstack -no-warn-execstack -warn-rwx-segments -no-warn-rwx-segments -warn-shared-textrel -warn-textrel
          -gdb-index -no-dynamic-linker -error-unresolved-symbols -dynamic-list-data -g",
     ),

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{CxxLinkage, Kind, Link, trace};
+use super::Kind;
+use super::cxx::{CxxLinkage, TagLinkage};
+use super::operands::{Treatment, add_operand};
+use super::plan::Plan;
 use crate::driver::invocation::Invocation;
 use crate::lind;
 use crate::passes::entry::MAIN_SYMBOLS;
@@ -22,160 +25,138 @@ const ALLOWS_DUPLICATES_SINCE: u32 = 20;
 /// Bitcode is compiled at the link, so the code generator needs these again.
 const LTO_EXCEPTION_FLAGS: [&str; 3] = ["-wasm-enable-eh", "-wasm-enable-sjlj", "-exception-model=wasm"];
 
-impl Link {
-    pub(super) fn build_command(&self, toolchain: &Toolchain, invocation: &Invocation) -> Result<Command> {
+impl Plan<'_> {
+    pub fn command(&self) -> Result<Command> {
+        let (toolchain, request) = (self.toolchain, &self.link.request);
         let mut command = Command::new(toolchain.llvm.tool("wasm-ld")?);
         command.args(["-m", "wasm32"]).arg(joined("-L", &toolchain.sysroot.lib));
-        if self.kind == Kind::Relocatable {
+        if self.link.kind == Kind::Relocatable {
             command.arg("-r");
         } else {
-            self.add_layout_flags(&mut command, toolchain);
-            self.add_export_flags(&mut command, invocation);
+            self.add_layout_flags(&mut command);
+            self.add_export_flags(&mut command);
         }
-        add_lto_flags(&mut command, toolchain, invocation);
-        if self.request.allows_duplicates && toolchain.llvm.version()? >= ALLOWS_DUPLICATES_SINCE {
+        add_lto_flags(&mut command, toolchain, self.invocation);
+        if request.allows_duplicates && toolchain.llvm.version()? >= ALLOWS_DUPLICATES_SINCE {
             command.arg("--allow-multiple-definition");
         }
-        if self.request.strip >= crate::Strip::Debug {
+        if request.strip >= crate::Strip::Debug {
             command.arg("--strip-debug");
         }
-        command.args(&self.request.passed);
+        // Probes call functions through wrong prototypes on purpose.
+        if request.fatal_warnings && !self.kept_callees.may_mismatch {
+            command.arg("--fatal-warnings");
+        }
+        if self.thread_locals.need_relocations() {
+            command.arg("--emit-relocs");
+        }
+        command.args(&request.passed);
 
         let shims = Shims::get(toolchain)?;
-        let start_files = self.start_files(toolchain, invocation, &shims);
+        let start_files: Vec<PathBuf> = self.start_files().into_iter().map(|shim| shims.path(shim)).collect();
         command.args(&start_files);
         // libtool copies our start files from the output of -v, and passes them back.
-        for (path, whole) in self.inputs.files.iter().filter(|input| !start_files.contains(&input.0)) {
-            add_file(&mut command, path.clone(), *whole);
+        for (path, treatment) in self.operands.list.iter().filter(|(path, _)| !path.starts_with(&shims.dir)) {
+            add_operand(&mut command, path, *treatment);
         }
-        if self.kind != Kind::Relocatable {
-            self.add_runtime(&mut command, toolchain, invocation, &shims)?;
+        if self.link.kind != Kind::Relocatable {
+            // Like an archive's members these are linked only if needed, and they come before libc's.
+            let optional = self.optional_shims().into_iter().map(|shim| shims.path(shim));
+            command.arg("--start-lib").args(optional).arg("--end-lib");
+            for (path, treatment) in &self.cxx_archives {
+                add_operand(&mut command, path, *treatment);
+            }
+            command.args(&self.libc_archives).arg(toolchain.builtins()?);
         }
-        command.arg("-o").arg(&self.linked);
+        command.arg("-o").arg(self.link.linked());
         Ok(command)
     }
 
-    fn add_layout_flags(&self, command: &mut Command, toolchain: &Toolchain) {
-        command.args(toolchain.profile().link_flags).args(trace::flags());
-        match self.kind {
-            Kind::Dynamic => command.arg("-pie").args(toolchain.profile().dynamic_link_flags),
-            Kind::Shared => command
-                .arg("-shared")
-                .args(toolchain.profile().dynamic_link_flags)
-                .args(self.request.is_symbolic.then_some("-Bsymbolic")),
+    fn add_layout_flags(&self, command: &mut Command) {
+        let (profile, request) = (self.toolchain.profile(), &self.link.request);
+        command.args(profile.link_flags);
+        match self.link.kind {
+            Kind::Dynamic => command.arg("-pie").args(profile.dynamic_link_flags),
+            Kind::Shared => command.arg("-shared").args(profile.dynamic_link_flags),
             _ => {
+                if request.check_undefined == Some(false) {
+                    command.arg("--allow-undefined");
+                }
                 let stack_size =
-                    joined("stack-size=", self.request.stack_size.as_deref().unwrap_or(STACK_SIZE.as_ref()));
+                    joined("stack-size=", request.stack_size.as_deref().unwrap_or(STACK_SIZE.as_ref()));
                 // Below the data, an overflowing stack cannot overwrite it.
-                command
-                    .args(toolchain.profile().static_link_flags)
-                    .args(["--stack-first", "-z"])
-                    .arg(stack_size);
-                command.args((self.request.check_undefined == Some(false)).then_some("--allow-undefined"))
+                command.args(profile.static_link_flags).args(["--stack-first", "-z"]).arg(stack_size)
             }
         };
     }
 
-    fn add_export_flags(&self, command: &mut Command, invocation: &Invocation) {
+    fn add_export_flags(&self, command: &mut Command) {
         let export = |symbol: &str| OsString::from(format!("--export-if-defined={symbol}"));
         // wasm-ld writes no names for tags, so the passes know them by these exports.
         command.arg(export(lind::LONGJMP_TAG));
-        // The flag would link the C++ tag into every C module. Where it is needed, it exports itself.
-        if !(self.kind.is_dynamic() && self.cxx == CxxLinkage::None) {
+        // The flag brings the C++ tag in. Where code needs that, it comes by itself, and exports itself.
+        if self.link.kind == Kind::Static || self.cxx != CxxLinkage::None || self.tag == TagLinkage::Exported
+        {
             command.arg(export(lind::CPP_TAG));
         }
-        if self.kind != Kind::Shared && !invocation.no_start_files {
-            command.args(
-                MAIN_SYMBOLS.iter().flat_map(|main| [format!("--undefined={main}").into(), export(main)]),
-            );
+        if self.link.kind != Kind::Shared && !self.invocation.no_start_files {
+            for main in MAIN_SYMBOLS {
+                command.arg(format!("--undefined={main}")).arg(export(main));
+            }
             command.arg(export(lind::GRATE_ENTRY));
         }
-        if self.kind == Kind::Dynamic {
-            let exports_all = self.request.exports.all
-                || self.filter.needs_all_exported()
-                || self.cxx == CxxLinkage::Exported;
-            command
-                .args(exports_all.then_some("--export-dynamic"))
-                .args(self.wanted_by_libraries().into_iter().map(export));
+        if self.link.kind == Kind::Dynamic && (self.exports_visible() || self.cxx == CxxLinkage::Exported) {
+            command.arg("--export-dynamic");
+        }
+        command.args(self.wanted_by_libraries.union(&self.kept_callees.names).map(|name| export(name)));
+        // A library's own needs take members out of archives too.
+        if self.link.kind == Kind::Shared {
+            let imports = self.libraries.direct.iter().flat_map(|library| &library.imports);
+            let met = imports.filter(|import| self.symbols.definition(&import.name).is_some());
+            command.args(met.map(|import| format!("--undefined={}", import.name)));
         }
     }
 
-    fn start_files(&self, toolchain: &Toolchain, invocation: &Invocation, shims: &Shims) -> Vec<PathBuf> {
-        let own: &[Shim] = match self.kind {
+    fn start_files(&self) -> Vec<Shim> {
+        let is_lind = self.toolchain.profile().is_lind;
+        let mut shims = match self.link.kind {
             Kind::Relocatable => return Vec::new(),
-            Kind::Shared => &[Shim::LibraryStart],
-            _ if invocation.no_start_files => &[],
-            Kind::Static => &[Shim::StaticCrt1, Shim::Start],
-            Kind::Dynamic => &[Shim::DynamicCrt1, Shim::Start, Shim::LibraryQueue],
+            Kind::Shared => vec![Shim::Module],
+            _ if self.invocation.no_start_files => Vec::new(),
+            Kind::Static if is_lind => vec![Shim::StaticCrt1, Shim::Start, Shim::GrateStacks],
+            Kind::Static => vec![Shim::StaticCrt1, Shim::Start],
+            Kind::Dynamic => vec![Shim::DynamicCrt1, Shim::DynamicStart, Shim::Module],
         };
-        let mut chosen = own.to_vec();
-        let can_throw = !matches!(self.cxx, CxxLinkage::None | CxxLinkage::WithoutExceptions);
-        if can_throw && own.contains(&Shim::Start) {
-            chosen.push(Shim::Uncaught);
+        let can_throw = self.cxx != CxxLinkage::None && self.toolchain.setjmp == SetjmpMode::Exceptions;
+        if can_throw && self.link.kind != Kind::Shared && !self.invocation.no_start_files {
+            shims.push(Shim::Uncaught);
         }
-        if toolchain.profile().is_lind {
-            chosen.push(Shim::ThreadLocals);
-            if own.contains(&Shim::StaticCrt1) {
-                chosen.push(Shim::GrateStacks);
-            }
+        if is_lind {
+            shims.push(Shim::ThreadLocals);
         }
-        chosen.into_iter().map(|shim| shims.path(shim)).collect()
+        shims
     }
 
-    fn add_runtime(
-        &self,
-        command: &mut Command,
-        toolchain: &Toolchain,
-        invocation: &Invocation,
-        shims: &Shims,
-    ) -> Result<()> {
-        let mut optional = vec![Shim::Setjmp, Shim::SignalMask, Shim::StackGuard, Shim::ConstructorArguments];
-        optional.extend((self.kind == Kind::Static).then_some(Shim::NoMain));
-        match toolchain.setjmp {
-            SetjmpMode::Exceptions => {
-                optional.extend((self.kind == Kind::Static).then_some(Shim::LongjmpTag))
-            }
-            SetjmpMode::Asyncify => optional.push(Shim::LibcSetjmp),
-        }
-        if self.cxx == CxxLinkage::WithoutExceptions {
-            optional.push(Shim::NoExceptions);
-        }
-        // The cleanups of C with -fexceptions need the tag, even if nothing can throw.
-        let lacks_tag = matches!(self.cxx, CxxLinkage::None | CxxLinkage::WithoutExceptions);
-        if lacks_tag && toolchain.setjmp == SetjmpMode::Exceptions {
-            optional.push(Shim::CppTag);
-        }
-        // Like an archive's members these are linked only if needed, and they come before libc's.
-        command.arg("--start-lib").args(optional.into_iter().map(|shim| shims.path(shim)));
-        command.arg("--end-lib");
-
-        match (self.cxx, &self.cxx_runtime) {
-            (CxxLinkage::WithoutExceptions, _) => {
-                _ = command.args(["libc++.a", "libc++abi.a"].map(|name| toolchain.sysroot.lib.join(name)))
-            }
-            (CxxLinkage::None, _) | (_, None) => {}
-            (CxxLinkage::Shared, Some(runtime)) => _ = command.arg(runtime.unwinder(toolchain)?),
-            (linkage, Some(runtime)) => {
-                add_file(command, runtime.archive(toolchain)?, linkage == CxxLinkage::Exported);
-                command.arg(runtime.unwinder(toolchain)?);
-            }
-        }
-        if self.kind == Kind::Static && (!invocation.no_libraries || self.inputs.names_libc) {
-            match &self.libc {
-                Some(libc) => command.arg(libc.archive()),
-                None => command.args(["libc.a", "libm.a"].map(|name| toolchain.sysroot.lib.join(name))),
-            };
-        }
-        command.arg(toolchain.builtins()?);
-        Ok(())
+    fn optional_shims(&self) -> Vec<Shim> {
+        let kind = self.link.kind;
+        let has_exceptions = self.toolchain.setjmp == SetjmpMode::Exceptions;
+        let has_archive_tag =
+            self.cxx_archives.iter().any(|(_, treatment)| *treatment == Treatment::WholeArchive);
+        let choices = [
+            (Shim::Setjmp, true),
+            (Shim::SignalMask, true),
+            (Shim::StackGuard, true),
+            (Shim::ConstructorArguments, true),
+            (Shim::NoMain, kind == Kind::Static),
+            (Shim::LongjmpTag, kind == Kind::Static && has_exceptions),
+            (Shim::LibcSetjmp, !has_exceptions),
+            // The cleanups of C with -fexceptions need the tag, even if nothing can throw.
+            (Shim::CppTag, has_exceptions && !has_archive_tag),
+            (Shim::Dlfcn, self.is_described()),
+            (Shim::LibraryAtexit, kind == Kind::Shared),
+        ];
+        choices.into_iter().filter(|&(_, is_offered)| is_offered).map(|(shim, _)| shim).collect()
     }
-}
-
-fn add_file(command: &mut Command, path: PathBuf, whole_archive: bool) {
-    command
-        .args(whole_archive.then_some("--whole-archive"))
-        .arg(path)
-        .args(whole_archive.then_some("--no-whole-archive"));
 }
 
 fn add_lto_flags(command: &mut Command, toolchain: &Toolchain, invocation: &Invocation) {

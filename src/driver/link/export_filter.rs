@@ -14,6 +14,8 @@ pub struct ExportFilter {
     script: VersionScript,
     /// For an executable that exports just these.
     listed: Option<VersionScript>,
+    /// For a library that lets other modules override just these.
+    overridable: Option<VersionScript>,
     from_excluded_archives: HashSet<Vec<u8>>,
 }
 
@@ -44,12 +46,21 @@ impl ExportFilter {
                 for_each_archive_symbol(path, |symbol| _ = from_excluded_archives.insert(symbol.to_vec()))?;
             }
         }
-        Ok(Self { script, listed: (has_list && !exports_all).then_some(listed), from_excluded_archives })
+        let (listed, overridable) = match exports_all {
+            false => (has_list.then_some(listed), None),
+            true => (None, (!request.dynamic_lists.is_empty()).then_some(listed)),
+        };
+        Ok(Self { script, listed, overridable, from_excluded_archives })
     }
 
     /// Whether the linker must export everything, for this filter to choose from.
     pub fn needs_all_exported(&self) -> bool {
         self.listed.is_some()
+    }
+
+    /// Whether a library's dynamic list names the symbol. `None` if it has no list.
+    pub fn is_listed(&self, symbol: &str) -> Option<bool> {
+        self.overridable.as_ref().map(|list| list.is_global(symbol) == Some(true))
     }
 
     pub fn hides(&self, symbol: &str) -> bool {

@@ -1,51 +1,44 @@
 //! Works out what the post-link passes must do to wasm-ld's output.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use super::{CxxLinkage, Kind, Link};
-use crate::driver::invocation::Invocation;
-use crate::toolchain::libraries::{Interface, ORIGIN, SONAME_END};
-use crate::toolchain::{SetjmpMode, Toolchain, cxx};
+use super::Kind;
+use super::cxx::{CxxLinkage, TagLinkage};
+use super::plan::Plan;
+use crate::driver::flags::linker::Symbolic;
+use crate::passes::entry::MAIN_SYMBOLS;
+use crate::toolchain::libraries::{Import, Interface, ORIGIN, SONAME_END};
+use crate::toolchain::{SetjmpMode, cache, cxx};
 use crate::wasm::Module;
-use crate::{Casts, Exceptions, Options, Report, lind};
+use crate::{Casts, Exceptions, Options, Report, SymbolFacts, lind};
 
-impl Link {
-    pub(super) fn pass_options(
-        &self,
-        toolchain: &Toolchain,
-        invocation: &Invocation,
-        linked: &[u8],
-        report: &mut Report,
-    ) -> Result<Options> {
-        let mut link = crate::Link { name: self.module_name(linked), ..crate::Link::default() };
-        let mut shadowed = Default::default();
-        if self.kind.is_dynamic() || self.cxx == CxxLinkage::WithoutExceptions {
+impl Plan<'_> {
+    pub fn pass_options(&self, linked: &[u8], report: &mut Report) -> Result<Options> {
+        let (toolchain, invocation) = (self.toolchain, self.invocation);
+        let mut link = crate::Link { hidden: self.temporary_exports(), ..crate::Link::default() };
+        let mut shadowed = HashSet::new();
+        if self.link.kind.is_dynamic() {
             let module = Module::parse(linked)?;
-            self.check_throws(&module)?;
-            let interface = Interface::of(&module, &self.linked)?;
-            if self.kind.is_dynamic() {
-                self.check_undefined(&interface)?;
-                shadowed = self.shadowed_exports(&interface);
-                self.describe_dynamic(&interface, &mut link, report);
-            }
+            let mut interface = Interface::of(&module, &self.link.linked())?;
+            self.describe_dynamic(&module, &mut interface, &mut link, report)?;
+            let is_public = |name: &str| interface.exports.contains_key(name) && !link.hidden.contains(name);
+            self.check_undefined(&interface, is_public)?;
+            // The host may have any of the libraries before this module, and refuses a name that it knows.
+            shadowed.extend(
+                interface.exports.into_keys().filter(|name| self.libraries.provider_of(name).is_some()),
+            );
         }
-
-        // The tag is exported only from a module that provides the C++ runtime to others.
-        if self.kind != Kind::Shared && self.cxx != CxxLinkage::Exported
-            || self.cxx == CxxLinkage::WithoutExceptions
-        {
-            link.hidden.insert(lind::CPP_TAG.into());
-        }
-        link.hidden.insert(lind::LONGJMP_TAG.into());
+        link.name = self.module_name(linked, &link);
 
         let (own, for_lind) = (&invocation.own, toolchain.profile().is_lind);
         let common = Options {
             for_lind,
             shadowed,
             link: Some(link),
-            strip: self.request.strip,
+            strip: self.link.request.strip,
             verify: own.verify,
             dump: own.dump.clone(),
             ..Options::default()
@@ -66,55 +59,158 @@ impl Link {
     }
 
     /// Lind keeps per-module state by name, and two libraries may well share a file name.
-    fn module_name(&self, linked: &[u8]) -> String {
-        let name =
-            self.request.soname.as_deref().or(self.output.file_name()).unwrap_or_default().to_string_lossy();
-        match self.kind {
-            Kind::Shared => format!("{name}{SONAME_END}{:016x}", crate::wasm::hash_without_customs(linked)),
-            _ => name.into_owned(),
+    fn module_name(&self, linked: &[u8], link: &crate::Link) -> String {
+        let name = self.link.request.soname.as_deref().or(self.link.output.file_name());
+        let name = name.unwrap_or_default().to_string_lossy();
+        if self.link.kind != Kind::Shared {
+            return name.into_owned();
         }
+        let sorted = |names| std::collections::BTreeSet::from_iter(names);
+        let bindings = (&link.needed, &link.run_paths, sorted(&link.hidden), sorted(&link.symbolic));
+        format!("{name}{SONAME_END}{}", cache::key(&(crate::wasm::hash_without_customs(linked), bindings)))
     }
 
-    fn describe_dynamic(&self, module: &Interface, link: &mut crate::Link, report: &mut Report) {
-        link.import_types = self.mismatched_imports(module, &mut report.warnings);
-        link.imports_cpp_tag = self.libraries.libraries.iter().any(|library| library.soname == cxx::SONAME);
-        let wanted = self.wanted_by_libraries();
-        let is_for_loader = |name: &str| {
-            [lind::START, lind::GRATE_ENTRY, lind::CPP_TAG].contains(&name)
-                || wanted.binary_search(&name).is_ok()
+    /// What wasm-ld exports only for the passes to find.
+    fn temporary_exports(&self) -> HashSet<String> {
+        let required = self.link.request.required_symbols();
+        let is_exported_anyway = |name: &String| {
+            let is_own = self
+                .symbols
+                .definition(name)
+                .is_some_and(|entry| entry.is_exported || !entry.is_hidden && self.exports_visible());
+            let is_entry = MAIN_SYMBOLS.contains(&&**name) || name == lind::GRATE_ENTRY;
+            is_own || is_entry || required.contains(name) || self.wanted_by_libraries.contains(name)
         };
-        link.hidden = module
-            .exports
-            .keys()
-            .filter(|name| !is_for_loader(name) && self.filter.hides(name))
-            .cloned()
-            .collect();
+        let mut names: HashSet<String> =
+            self.kept_callees.names.iter().filter(|name| !is_exported_anyway(name)).cloned().collect();
+        names.insert(lind::LONGJMP_TAG.into());
+        if self.tag != TagLinkage::Exported {
+            names.insert(lind::CPP_TAG.into());
+        }
+        names
+    }
 
-        link.run_paths =
-            self.request.run_paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        let is_used = |library: &Interface| {
-            module.imports.iter().any(|import| library.exports.contains_key(&import.name))
+    /// Adds the thread-local variables and the weakness that wasm-ld does not show to `interface`.
+    fn describe_dynamic(
+        &self,
+        module: &Module,
+        interface: &mut Interface,
+        link: &mut crate::Link,
+        report: &mut Report,
+    ) -> Result<()> {
+        link.import_types = self.mismatched_imports(interface, &mut report.warnings);
+        link.imports_cpp_tag = self.tag == TagLinkage::Imported;
+        link.hidden.extend(interface.exports.keys().filter(|name| self.hides(name)).cloned());
+        let exports = interface.exports.iter();
+        link.symbolic = exports
+            .filter(|(name, ty)| self.is_symbolic(name, ty.is_some()))
+            .map(|(name, _)| name.clone())
+            .collect();
+        self.list_needed(link);
+
+        let is_bound = |name: &str| link.hidden.contains(name) || link.symbolic.contains(name);
+        let mut facts = SymbolFacts {
+            weak: self
+                .symbols
+                .lacking()
+                .filter(|&(_, is_weak)| is_weak)
+                .map(|(name, _)| name.to_owned())
+                .collect(),
+            thread_local_uses: self.thread_locals.uses(module, is_bound)?,
+            stack_size: self.stack_size()?,
+            ..SymbolFacts::default()
         };
-        for (library, _) in
-            self.inputs.shared.iter().filter(|(library, as_needed)| !as_needed || is_used(library))
+        let used: HashSet<&String> = facts.thread_local_uses.values().map(|(name, _)| name).collect();
+        for name in self.thread_locals.imported.iter().filter(|name| used.contains(name)) {
+            interface.imports.push(Import { name: name.clone(), called_as: None, is_weak: false });
+        }
+        for import in &mut interface.imports {
+            import.is_weak |= facts.weak.contains(&import.name);
+            if import.is_weak {
+                facts.weak.insert(import.name.clone());
+            }
+            let provider = self.expected_provider(&import.name);
+            if provider.zip(self.libraries.libc.as_ref()).is_some_and(|(one, libc)| std::ptr::eq(one, libc)) {
+                facts.in_libc.insert(import.name.clone());
+            }
+        }
+        for entry in interface.exports.keys().filter_map(|name| self.symbols.definition(name)) {
+            if entry.has_private_alias && !is_bound(&entry.name) {
+                facts.aliased.insert(entry.name.clone());
+            }
+            if entry.is_unique() {
+                facts.unique.insert(entry.name.clone());
+            }
+            if !entry.is_function {
+                facts.sizes.insert(entry.name.clone(), entry.size);
+            }
+        }
+        link.facts = facts;
+        Ok(())
+    }
+
+    fn hides(&self, name: &str) -> bool {
+        if [lind::START, lind::GRATE_ENTRY, lind::CPP_TAG].contains(&name)
+            || self.wanted_by_libraries.contains(name)
         {
-            // Lind has no library search of its own, so lind-run goes by where we found each.
-            let run_path = (library.soname != cxx::SONAME).then(|| self.run_path_to(&library.path)).flatten();
-            link.run_paths.extend(run_path.filter(|path| !link.run_paths.contains(path)));
-            link.needed.extend(Some(library.soname.clone()).filter(|soname| !link.needed.contains(soname)));
+            return false;
+        }
+        // To export the whole C++ runtime, wasm-ld is told to export everything.
+        if self.cxx == CxxLinkage::Exported && !MAIN_SYMBOLS.contains(&name) {
+            let Some(entry) = self.symbols.definition(name) else { return false };
+            let is_asked_for =
+                entry.is_exported || self.link.request.required_symbols().contains(&entry.name);
+            if !self.exports_visible() && !is_asked_for {
+                return true;
+            }
+        }
+        !MAIN_SYMBOLS.contains(&name) && self.filter.hides(name)
+    }
+
+    /// Whether a library's own references mean its own definition, whoever else has one.
+    fn is_symbolic(&self, name: &str, is_function: bool) -> bool {
+        let by_flag = match self.link.request.symbolic {
+            Symbolic::None => false,
+            Symbolic::Functions => is_function,
+            Symbolic::All => true,
+        };
+        self.link.kind == Kind::Shared && self.filter.is_listed(name).map_or(by_flag, |is_listed| !is_listed)
+    }
+
+    fn stack_size(&self) -> Result<u32> {
+        let Some(text) = self.link.request.stack_size.as_ref().map(|size| size.to_string_lossy()) else {
+            return Ok(0);
+        };
+        let size =
+            text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));
+        size.with_context(|| format!("invalid stack size {text}"))
+    }
+
+    fn list_needed(&self, link: &mut crate::Link) {
+        let run_paths = self.link.request.run_paths.iter();
+        link.run_paths = run_paths.map(|path| path.to_string_lossy().into_owned()).collect();
+        for library in &self.libraries.direct {
+            link.needed.push(library.soname.clone());
+            // So a program runs in its build folder with no further flag.
+            if library.soname != cxx::SONAME
+                && let Some(run_path) = self.run_path_to(&library.path)
+                && !link.run_paths.contains(&run_path)
+            {
+                link.run_paths.push(run_path);
+            }
         }
     }
 
     /// A library's folder, relative to the output so that the build folder does not show.
     fn run_path_to(&self, library: &Path) -> Option<String> {
         let folder = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
-        let relative = pathdiff::diff_paths(folder(library)?, folder(&self.output)?)?;
+        let relative = pathdiff::diff_paths(folder(library)?, folder(&self.link.output)?)?;
         Some(format!("{ORIGIN}/{}", relative.to_str()?))
     }
 
     /// All modules of a process must have the same function-pointer ABI, and libc.so sets it.
     fn choose_casts(&self, wanted: Option<Casts>) -> Result<Casts> {
-        let libc_is_uniform = self.shared_libc.as_ref().is_some_and(|libc| libc.has_uniform_abi);
+        let libc_is_uniform = self.libraries.libc.as_ref().is_some_and(|libc| libc.has_uniform_abi);
         let casts = wanted.unwrap_or(if libc_is_uniform { Casts::Uniform } else { Casts::Adapt });
         let name = |uniform| {
             if uniform {
@@ -125,6 +221,7 @@ impl Link {
         };
         // A library that is not finished yet has neither.
         match self
+            .libraries
             .providers()
             .find(|library| library.has_asyncify && library.has_uniform_abi != (casts == Casts::Uniform))
         {

@@ -30,15 +30,28 @@ const MAX_SCRIPT_DEPTH: usize = 32;
 pub struct Inputs {
     /// Objects and archives, each with whether all its members are wanted.
     pub files: Vec<(PathBuf, bool)>,
-    /// Shared libraries, each with whether it is recorded only if it is used.
-    pub shared: Vec<(Interface, bool)>,
+    pub shared: Vec<SharedInput>,
     pub names_libc: bool,
     pub names_cxx_runtime: bool,
     pub warnings: Vec<String>,
 }
 
+pub struct SharedInput {
+    pub interface: Interface,
+    /// Whether it is recorded only if it is used.
+    pub as_needed: bool,
+    /// How many of [`Inputs::files`] come before it on the command line.
+    pub files_before: usize,
+}
+
 impl Inputs {
-    pub fn resolve(toolchain: &Toolchain, request: &Request, kind: Kind) -> Result<Self> {
+    /// With `prefers_archives`, `-l` takes a shared library only if its folder has no archive.
+    pub fn resolve(
+        toolchain: &Toolchain,
+        request: &Request,
+        kind: Kind,
+        prefers_archives: bool,
+    ) -> Result<Self> {
         let mut inputs = Self::default();
         let is_host_dir =
             |dir: &&PathBuf| ["/usr/lib", "/usr/lib64", "/lib"].iter().any(|host| dir.as_path() == *host);
@@ -50,7 +63,8 @@ impl Inputs {
         }
         let dirs = request.library_dirs.iter().cloned().chain(toolchain.library_dirs()).collect();
         let output = request.output.as_deref();
-        let mut finder = Finder { toolchain, kind, output, dirs, script_depth: 0, found: inputs };
+        let mut finder =
+            Finder { toolchain, kind, prefers_archives, output, dirs, script_depth: 0, found: inputs };
         for (input, position) in &request.inputs {
             finder.add(input, *position)?;
         }
@@ -61,6 +75,7 @@ impl Inputs {
 struct Finder<'l> {
     toolchain: &'l Toolchain,
     kind: Kind,
+    prefers_archives: bool,
     output: Option<&'l Path>,
     /// Where libraries are looked for.
     dirs: Vec<PathBuf>,
@@ -77,7 +92,12 @@ impl Finder<'_> {
             Input::Library(name) if among(&CXX_RUNTIME, name) => self.found.names_cxx_runtime = true,
             Input::Library(name) if among(self.toolchain.profile().libraries_in_libc, name) => {}
             Input::Library(name) => {
-                self.add_file(&find_library(name, &self.dirs, position, self.kind)?, position)?
+                let suffixes: &[&str] = match self.prefers_archives {
+                    _ if position.static_only || !self.kind.is_dynamic() => &[".a"],
+                    true => &[".a", ".so"],
+                    false => &[".so", ".a"],
+                };
+                self.add_file(&find_library(name, &self.dirs, suffixes)?, position)?
             }
         }
         Ok(())
@@ -94,7 +114,11 @@ impl Finder<'_> {
             Content::SharedLibrary if !self.kind.is_dynamic() => {
                 bail!("{} is a shared library, which a static link cannot use", path.display())
             }
-            Content::SharedLibrary => self.found.shared.push((Interface::read(path)?, position.as_needed)),
+            Content::SharedLibrary => self.found.shared.push(SharedInput {
+                interface: Interface::read(path)?,
+                as_needed: position.as_needed,
+                files_before: self.found.files.len(),
+            }),
             Content::Script => self.add_script(path, position)?,
             Content::Other => self.found.files.push((path.to_owned(), position.whole_archive)),
         }
@@ -133,14 +157,7 @@ impl Finder<'_> {
     }
 }
 
-fn find_library(name: &OsStr, dirs: &[PathBuf], position: Position, kind: Kind) -> Result<PathBuf> {
-    let suffixes: &[&str] = match kind {
-        _ if position.static_only || !kind.is_dynamic() => &[".a"],
-        // Lind does not load dependencies, so an executable does best without any.
-        Kind::Dynamic => &[".a", ".so"],
-        // A library that took the archive would duplicate the state in it.
-        _ => &[".so", ".a"],
-    };
+fn find_library(name: &OsStr, dirs: &[PathBuf], suffixes: &[&str]) -> Result<PathBuf> {
     let file_names: Vec<_> = match name.as_bytes().strip_prefix(b":") {
         Some(exact) => vec![OsStr::from_bytes(exact).to_owned()],
         None => {

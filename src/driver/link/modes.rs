@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 
+use super::resolution::Resolution;
 use crate::lind::shim;
 use crate::toolchain::{SetjmpMode, Toolchain};
 
@@ -11,7 +12,7 @@ const HOST_LONGJMP: &str = "__lind_cc_host_longjmp";
 const PLAIN_SETJMP: &str = "_setjmp";
 
 /// The symbols that show an object's mode. All but the first three mean exception mode.
-pub const SIGNS: [&str; 9] = [
+const SIGNS: [&str; 9] = [
     HOST_SETJMP,
     HOST_LONGJMP,
     PLAIN_SETJMP,
@@ -37,20 +38,21 @@ fn mismatch(file: &str, found: SetjmpMode, wanted: SetjmpMode) -> Result<()> {
     bail!("{file} was built for setjmp in {found}, but this link is in {wanted}")
 }
 
-/// Takes files with the symbols that they refer to.
-pub fn check_inputs(toolchain: &Toolchain, references: &[(&str, &str)]) -> Result<()> {
-    let references: Vec<_> =
-        references.iter().copied().filter(|(_, symbol)| SIGNS.contains(symbol)).collect();
-    let mode_of = |symbol| match symbol {
+pub fn check_inputs(toolchain: &Toolchain, symbols: &Resolution) -> Result<()> {
+    let mode_of = |symbol: &str| match symbol {
         HOST_SETJMP | HOST_LONGJMP | PLAIN_SETJMP => SetjmpMode::Asyncify,
         _ => SetjmpMode::Exceptions,
     };
-    for &(file, symbol) in &references {
+    for unit in &symbols.units {
+        let used = unit.symbols.entries.iter().filter(|entry| !entry.is_defined).map(|entry| &*entry.name);
+        let signs: Vec<&str> = used.filter(|name| SIGNS.contains(name)).collect();
         // Bitcode is lowered only later, and an object can keep the name of a call that was.
         let is_lowered =
-            || references.iter().any(|other| other.0 == file && mode_of(other.1) == SetjmpMode::Exceptions);
-        if mode_of(symbol) != toolchain.setjmp && !(symbol == PLAIN_SETJMP && is_lowered()) {
-            return mismatch(file, mode_of(symbol), toolchain.setjmp);
+            unit.symbols.is_bitcode || signs.iter().any(|sign| mode_of(sign) == SetjmpMode::Exceptions);
+        for sign in signs {
+            if mode_of(sign) != toolchain.setjmp && !(sign == PLAIN_SETJMP && is_lowered) {
+                return mismatch(&unit.label, mode_of(sign), toolchain.setjmp);
+            }
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::Strip;
-use crate::driver::flags::linker::{KEYWORDS, Meaning, TABLE};
+use crate::driver::flags::linker::{KEYWORDS, Meaning, Symbolic, TABLE};
 use crate::driver::flags::{Flag, Form, recognize};
 use crate::system::files;
 
@@ -38,11 +38,11 @@ pub struct Request {
     pub stack_size: Option<OsString>,
     pub exports: ExportRequest,
     pub check_undefined: Option<bool>,
-    pub check_libraries: bool,
+    pub check_libraries: Option<bool>,
     pub strip: Strip,
     pub is_shared: bool,
     pub is_relocatable: bool,
-    pub is_symbolic: bool,
+    pub symbolic: Symbolic,
     pub allows_duplicates: bool,
     pub fatal_warnings: bool,
     pub wants_version: bool,
@@ -78,6 +78,26 @@ impl Request {
         Ok(request)
     }
 
+    /// The symbols for which flags that go to wasm-ld take members out of archives.
+    pub fn required_symbols(&self) -> Vec<String> {
+        let mut symbols = Vec::new();
+        let mut words = self.passed.iter().map(|word| word.to_string_lossy());
+        while let Some(word) = words.next() {
+            let flag = word.trim_start_matches('-');
+            let (flag, attached) =
+                flag.split_once('=').map_or((flag, None), |(flag, value)| (flag, Some(value)));
+            let mut value = || attached.map(String::from).or_else(|| words.next().map(String::from));
+            match flag {
+                "u" | "undefined" | "e" | "entry" | "export" | "export-if-defined" => symbols.extend(value()),
+                "wrap" => {
+                    symbols.extend(value().into_iter().flat_map(|name| [format!("__wrap_{name}"), name]))
+                }
+                _ => symbols.extend(word.strip_prefix("-u").map(String::from)),
+            }
+        }
+        symbols
+    }
+
     fn apply(
         &mut self,
         Flag { meaning, value, words }: Flag<Meaning>,
@@ -110,7 +130,7 @@ impl Request {
             Meaning::StackSize => self.stack_size = Some(value),
             Meaning::Shared => self.is_shared = true,
             Meaning::Relocatable => self.is_relocatable = true,
-            Meaning::Symbolic => self.is_symbolic = true,
+            Meaning::Symbolic(symbolic) => self.symbolic = symbolic,
             Meaning::StaticLibraries(on) => position.static_only = on,
             Meaning::WholeArchive(on) => position.whole_archive = on,
             Meaning::AsNeeded(on) => position.as_needed = on,
@@ -127,7 +147,7 @@ impl Request {
                 .excluded_archives
                 .extend(value.to_string_lossy().split([',', ':']).map(String::from)),
             Meaning::CheckUndefined(on) => self.check_undefined = Some(on),
-            Meaning::CheckLibraries(on) => self.check_libraries = on,
+            Meaning::CheckLibraries(on) => self.check_libraries = Some(on),
             Meaning::MultipleDefinitions => self.allows_duplicates = true,
             Meaning::FatalWarnings(on) => self.fatal_warnings = on,
             Meaning::StripAll => self.strip = Strip::All,

@@ -29,7 +29,7 @@ mod tail_calls;
 
 use super::signals::Checks;
 use super::{BodyPass, Subject};
-use crate::analysis::CallGraph;
+use crate::analysis::{CallGraph, Summary};
 use crate::error::{Result, refuse};
 use crate::lind;
 use crate::wasm::{Body, Callee, FuncType, FunctionId, FunctionSource, GlobalId, I32, IdSet, Module, Op};
@@ -39,6 +39,8 @@ use tail_calls::TailCalls;
 pub struct Asyncify {
     /// The functions during which the stack can unwind.
     suspending: IdSet<FunctionId>,
+    /// The functions in whose place one of another module may run.
+    overridable: IdSet<FunctionId>,
     excluded: IdSet<FunctionId>,
     imports: IdSet<FunctionId>,
     /// The imports that are the host's, rather than an instrumented library's.
@@ -64,9 +66,13 @@ impl Asyncify {
         graph: &CallGraph,
         checks: Option<Checks>,
         excluded: &IdSet<FunctionId>,
+        overridable: IdSet<FunctionId>,
     ) -> Result<Self> {
         let is_dynamic = module.is_dynamic();
-        let mut suspending = graph.functions_where(|node| !node.summary.indirect_types.is_empty());
+        let mut suspending = graph.functions_where(|node| {
+            let Summary { indirect_types, callees, .. } = &node.summary;
+            !indirect_types.is_empty() || callees.iter().any(|&callee| overridable.contains(callee))
+        });
         let (mut imports, mut host_functions) = (IdSet::default(), IdSet::default());
         for function in module.function_indices() {
             let Some(import) = module.function_import(function) else { continue };
@@ -104,6 +110,7 @@ impl Asyncify {
         let excluded = excluded.clone();
         Ok(Self {
             suspending,
+            overridable,
             excluded,
             imports,
             host_functions,
@@ -127,7 +134,9 @@ impl Asyncify {
 
     fn can_suspend(&self, callee: Callee) -> bool {
         match callee {
-            Callee::Direct(function) => self.suspending.contains(function),
+            Callee::Direct(function) => {
+                self.suspending.contains(function) || self.overridable.contains(function)
+            }
             Callee::Indirect { .. } | Callee::Ref { .. } => true,
         }
     }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::Libc;
-use super::object::Object;
 use super::shared::Exports;
+use crate::toolchain::object::Object;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {

@@ -5,7 +5,6 @@
 
 pub mod census;
 mod long_double;
-pub mod object;
 mod repair;
 mod shared;
 
@@ -14,7 +13,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::libraries::Interface;
-use super::{Shims, Toolchain, cache, embedded};
+use super::object::Object;
+use super::{SetjmpMode, Shim, Shims, Toolchain, cache, embedded};
 use crate::system::files;
 use crate::system::process::{Command, joined};
 use crate::system::threads::Threads;
@@ -41,6 +41,11 @@ pub fn stubs_header() -> String {
 
 fn withheld() -> impl Iterator<Item = &'static str> {
     listed(include_str!("../../../shims/libc/withheld.txt"))
+}
+
+/// The symbols that the library's own code takes from a program that defines them.
+fn overridable() -> impl Iterator<Item = &'static str> {
+    listed(include_str!("../../../shims/libc/overridable.txt"))
 }
 
 pub struct Libc {
@@ -93,6 +98,11 @@ impl Libc {
         self.dir.join("libm.so")
     }
 
+    /// Defines only the tag of C++ exceptions, for the libraries that the host loads before a program.
+    pub fn tag_library(&self) -> PathBuf {
+        self.dir.join("libtag.so")
+    }
+
     fn census_file(&self) -> PathBuf {
         self.dir.join("census.txt")
     }
@@ -109,22 +119,31 @@ impl Libc {
         let modules = scratch.join("libc/modules");
         let mut common = compile(toolchain, &scratch.join("libc"))?;
         common.retain(|object| !object.starts_with(&modules));
+        let loader =
+            common.extract_if(.., |object| object.starts_with(scratch.join("libc/loader"))).collect();
 
         // libc.so keeps the setjmp functions of Lind's for other toolchains' programs, and has ours to itself.
-        let in_shared = [common.clone(), vec![modules.join("libc_so.o")], shims.setjmp_objects()].concat();
-        let mut repairs = [combine(toolchain, &common, scratch)?, combine(toolchain, &in_shared, scratch)?];
+        let in_shared =
+            [common.clone(), loader, vec![modules.join("libc_so.o")], shims.setjmp_objects()].concat();
+        let in_static = [common, vec![modules.join("libc_a.o")]].concat();
+        let mut repairs =
+            [combine(toolchain, &in_static, scratch)?, combine(toolchain, &in_shared, scratch)?];
         glibc.replace_with(&mut repairs)?;
         let [static_repairs, shared_repairs] = repairs;
 
-        let exports = shared::exports(toolchain, &glibc, &static_repairs)?;
+        let exports = shared::exports(toolchain, &glibc, &shared_repairs)?;
         files::write_bytes(&self.census_file(), census::take(&exports, &static_repairs).as_bytes())?;
         let members = glibc.write_members(&scratch.join("members"))?;
         write_archive(toolchain, &self.archive(), &static_repairs, &members, scratch)?;
         let shared_archive = scratch.join("shared.a");
         write_archive(toolchain, &shared_archive, &shared_repairs, &members, scratch)?;
         let linker = shared::Linker { toolchain, shims: &shims, has_uniform_abi };
-        linker.link(&shared_archive, &exports, &self.shared_library())?;
-        linker.link(&modules.join("libm_so.o"), &shared::Exports::new(), &self.empty_libm())
+        linker.link(&[shared_archive, shims.path(Shim::Module)], &exports, &self.shared_library())?;
+        let (empty, no_exports) = (modules.join("libm_so.o"), shared::Exports::new());
+        if toolchain.setjmp == SetjmpMode::Exceptions {
+            linker.link(&[empty.clone(), shims.path(Shim::CppTag)], &no_exports, &self.tag_library())?;
+        }
+        linker.link(&[empty], &no_exports, &self.empty_libm())
     }
 }
 
@@ -156,16 +175,16 @@ fn compile(toolchain: &Toolchain, dir: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Links objects into one, in which what they keep among themselves can become local.
-fn combine(toolchain: &Toolchain, objects: &[PathBuf], scratch: &Path) -> Result<object::Object> {
+fn combine(toolchain: &Toolchain, objects: &[PathBuf], scratch: &Path) -> Result<Object<'static>> {
     let combined = scratch.join("combined.o");
     Command::new(toolchain.llvm.tool("wasm-ld")?).arg("-r").args(objects).arg("-o").arg(&combined).read()?;
-    object::Object::parse(std::fs::read(&combined)?)
+    Object::parse(std::fs::read(&combined)?)
 }
 
 fn write_archive(
     toolchain: &Toolchain,
     archive: &Path,
-    repairs: &object::Object,
+    repairs: &Object,
     members: &[PathBuf],
     scratch: &Path,
 ) -> Result<()> {

@@ -13,8 +13,8 @@ use object::read::archive::ArchiveFile;
 use wasmparser::{FuncType, SymbolFlags, ValType};
 
 use super::long_double;
-use super::object::{Object, Symbol};
 use crate::system::files;
+use crate::toolchain::object::{Object, Symbol};
 
 /// `shims/libc/internal/base.h` has this too.
 pub const ORIGINAL_PREFIX: &str = "__lind_cc_original_";
@@ -25,7 +25,7 @@ const TAG_MEMBER: &str = "wasm_eh_c_longjmp_tag.o";
 
 pub struct Member {
     pub name: String,
-    pub object: Object,
+    pub object: Object<'static>,
 }
 
 pub struct Glibc {
@@ -48,6 +48,17 @@ fn require_table_entries(member: &mut Member) {
         let is_locale = symbol.name.as_ref().is_some_and(|name| name.starts_with("_nl_C_LC_"));
         if symbol.flags.contains(SymbolFlags::UNDEFINED) && (member.name == "vtables.o" || is_locale) {
             symbol.flags.remove(SymbolFlags::BINDING_WEAK);
+        }
+    }
+}
+
+/// A static link then prefers the program's definition, and libc.so leaves the choice to the loader.
+fn allow_overrides(members: &mut [Member]) {
+    let overridable: HashSet<&str> = super::overridable().collect();
+    for symbol in members.iter_mut().flat_map(|member| &mut member.object.symbols) {
+        if symbol.definition().is_some_and(|name| overridable.contains(name)) {
+            symbol.flags.insert(SymbolFlags::BINDING_WEAK);
+            symbol.flags.remove(SymbolFlags::VISIBILITY_HIDDEN);
         }
     }
 }
@@ -103,6 +114,7 @@ impl Glibc {
     pub fn replace_with(&mut self, repairs: &mut [Object]) -> Result<()> {
         repairs.iter_mut().for_each(keep_private_symbols);
         self.members.iter_mut().for_each(require_table_entries);
+        allow_overrides(&mut self.members);
         let replacements = self.replacements(repairs.first().context("there is no object of repairs")?);
         let withheld: HashSet<&str> = super::withheld().collect();
 
@@ -228,7 +240,7 @@ mod tests {
     const HIDDEN: u32 = SymbolTable::WASM_SYM_VISIBILITY_HIDDEN;
 
     /// An object with a function for each list of names.
-    fn object(flags: u32, functions: &[&[&str]]) -> Object {
+    fn object(flags: u32, functions: &[&[&str]]) -> Object<'static> {
         let mut types = TypeSection::new();
         types.ty().function([], []);
         let (mut declarations, mut code, mut symbols) =

@@ -1,20 +1,20 @@
 //! Links libc.so, and runs the passes on it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use wasmparser::SymbolFlags;
 
 use super::SHARED_LIBRARIES;
-use super::object::Object;
 use super::repair::{Glibc, ORIGINAL_PREFIX};
 use crate::system::files;
 use crate::system::process::Command;
 use crate::system::threads::Threads;
 use crate::toolchain::libraries::Interface;
+use crate::toolchain::object::Object;
 use crate::toolchain::{Shim, Shims, Toolchain};
-use crate::{Casts, Options, Report, lind};
+use crate::{Casts, Options, Report, SymbolFacts, lind};
 
 /// Names with an underscore that the compiler or our start-up code refers to, and no header does.
 const IMPLIED_PREFIXES: [&str; 3] = ["__atomic_", "__lind_cc_", "__cxa_"];
@@ -70,22 +70,26 @@ pub struct Linker<'t> {
 
 impl Linker<'_> {
     /// Unlike a user's library, these run their constructors as soon as they are loaded.
-    pub fn link(&self, input: &Path, exports: &Exports, output: &Path) -> Result<()> {
+    pub fn link(&self, inputs: &[PathBuf], exports: &Exports, output: &Path) -> Result<()> {
         let profile = self.toolchain.profile();
         let mut command = Command::new(self.toolchain.llvm.tool("wasm-ld")?);
         command.args(profile.link_flags).args(profile.dynamic_link_flags).args(["-shared", "--strip-debug"]);
         command.args(exports.keys().map(|name| format!("--export={name}")));
         command.args([lind::CALL_CTORS, lind::LONGJMP_TAG].map(|name| format!("--export-if-defined={name}")));
         // glibc refers to many of its members only weakly, which would not bring them in.
-        command.arg("--whole-archive").arg(input).arg("--no-whole-archive");
+        command.arg("--whole-archive").args(inputs).arg("--no-whole-archive");
         command.arg(self.shims.path(Shim::ThreadLocals)).arg(self.toolchain.builtins()?);
         command.arg("-o").arg(output).read()?;
 
         let linked = std::fs::read(output)?;
         let name = output.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // glibc calls these functions by other names too, where it means its own.
+        let aliased: HashSet<String> = super::overridable().map(String::from).collect();
+        let symbolic = exports.keys().filter(|name| !aliased.contains(*name)).cloned().collect();
+        let facts = SymbolFacts { aliased, is_libc: true, ..SymbolFacts::default() };
         let options = Options {
             casts: if self.has_uniform_abi { Casts::Uniform } else { Casts::Adapt },
-            link: Some(crate::Link { name, ..crate::Link::default() }),
+            link: Some(crate::Link { name, symbolic, facts, ..crate::Link::default() }),
             ..Options::lind()
         };
         let module = crate::process(&linked, &options, Threads::claim().count, &mut Report::default())

@@ -208,22 +208,6 @@ test_a_record_lock_keeps_out_another_run() { # lind
   prints free lind-run a.out
 }
 
-test_loading_that_the_runtime_cannot_do_fails_with_a_message() { # lind
-  echo 'int f(void) { return 1; }' | lind-cc -shared -xc - -o plugin.so
-  program main.c '#include <dlfcn.h>
-    #include <pthread.h>
-    static void *nothing(void *unused) { return NULL; }
-    int main(void) {
-      pthread_t thread;
-      pthread_create(&thread, NULL, nothing, NULL);
-      puts(dlopen("./plugin.so", RTLD_NOW) || dlsym((void *)-1, "f") ? "loaded" : dlerror());
-    }'
-  for mode in "${MODES[@]}"; do
-    lind-cc "$mode" main.c
-    prints 'f: undefined symbol' lind-run a.out
-  done
-}
-
 # wasi-libc has binary128 too, and functions of its own to compare with.
 test_the_librarys_arithmetic_needs_no_lind() { # wasi
   local libc=$REPOSITORY/shims/libc

@@ -159,17 +159,13 @@ test_exceptions_and_rtti_can_be_turned_off() {
   fails 'exceptions disabled' lind-c++ -fno-exceptions throws.cpp
 }
 
-test_without_the_cxx_runtime_only_throwing_fails() {
+test_without_the_cxx_runtime_cxx_is_refused() { # wasi
+  echo 'int main() {}' >plain.cpp
+  lind-c++ -c plain.cpp
   export XDG_CACHE_HOME=$PWD/cache
-  printf '#include <cstdio>\n#include <string>\nint main() { puts(std::to_string(7).c_str()); }' >plain.cpp
-  echo 'int main() { try { throw 1; } catch (int) {} }' >catches.cpp
-  echo 'int main() { throw 1; }' >throws.cpp
-  silent "$BUILT/lind-cc" --driver-mode=g++ plain.cpp
-  prints 7 lind-run a.out
-  for source in catches.cpp throws.cpp; do
-    fails 'lind-toolchain build-cxx' "$BUILT/lind-cc" --driver-mode=g++ $source
-  done
-  [ "$PROFILE" = wasi ] || fails 'only serves static.*build-cxx' "$BUILT/lind-cc" --driver-mode=g++ --lind-dynamic plain.cpp
+  fails 'lind-toolchain build-cxx' "$BUILT/lind-cc" -c plain.cpp
+  fails 'lind-toolchain build-cxx' "$BUILT/lind-cc" --driver-mode=g++ plain.o
+  test ! -e a.out
 }
 
 # The repair of LLVM's exceptions takes a C++ source through clang twice.

@@ -18,7 +18,8 @@ test_a_program_starts_with_a_chain_of_libraries() { # lind
   silent lind-cc -shared b.c -Wl,-soname,libb.so.1 -o build/libb.so
   ln -s libb.so build/libb.so.1
   silent lind-cc -shared a.c -Lbuild -lb -Wl,-z,defs -o build/liba.so
-  silent lind-cc main.c -Lbuild -la -o program
+  fails "undefined reference to .counter.*libb.so.1 has it" lind-cc main.c -Lbuild -la -o program
+  silent lind-cc main.c -Lbuild -la -lb -o program
   prints '42 41' lind-run program
   says ' T b' "$TRIPLE-nm" build/libb.so
 
@@ -26,7 +27,7 @@ test_a_program_starts_with_a_chain_of_libraries() { # lind
   cp program root/bin
   rm -r build
   prints '42 41' lind-run root/bin/program
-  fails 'cannot find liba.so' lind-run program
+  fails 'error while loading shared libraries: liba.so: cannot open' lind-run program
   LD_LIBRARY_PATH=$PWD/root/lib prints '42 41' lind-run program
 }
 
@@ -34,7 +35,7 @@ test_a_version_script_hides_symbols() { # lind
   program library.c 'int api_one(void) { return 1; } int helper(void) { return 2; } int (*api_pointer)(void) = helper;'
   printf '\xef\xbb\xbfV1 {\r\n global: api_*; # ours\r\n local: *;\r\n};\r\n' >map
   silent lind-cc -shared library.c -Wl,--version-script=map -o library.so
-  prints 'api_one ' look_up ./library.so api_one helper
+  prints 'api_one api_pointer ' look_up ./library.so api_one helper api_pointer
   program main.c 'extern int (*api_pointer)(void); int main(void) { printf("%d", api_pointer()); }'
   lind-cc main.c ./library.so
   prints 2 lind-run a.out

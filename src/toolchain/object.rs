@@ -1,18 +1,26 @@
-//! Edits the symbol table of a WebAssembly object. Code refers to symbols by their place in the
+//! Reads and edits the symbol table of a WebAssembly object. Code refers to symbols by their place in the
 //! table, so renaming one or adding one at the end needs no other change.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
 use wasm_encoder::{CustomSection, Encode, Section};
-use wasmparser::{BinaryReader, FuncType, Parser, Payload, SymbolFlags, TypeRef};
+use wasmparser::{
+    BinaryReader, ComdatMap, ComdatSymbolKind, FuncType, Parser, Payload, SymbolFlags, TypeRef,
+};
 
-/// The id of the symbol table among the subsections of "linking".
+/// The ids of two subsections of "linking".
+const COMDATS: u8 = 7;
 const SYMBOL_TABLE: u8 = 8;
-/// The kinds of symbol whose entries differ from the rest.
+/// The kinds of symbol.
 const FUNCTION: u8 = 0;
 const DATA: u8 = 1;
+const GLOBAL: u8 = 2;
 const SECTION: u8 = 3;
+const TAG: u8 = 4;
+const TABLE: u8 = 5;
 
 #[derive(Clone)]
 pub struct Symbol {
@@ -66,10 +74,19 @@ impl Symbol {
     pub fn function(&self) -> Option<u64> {
         (self.kind == FUNCTION).then(|| self.place[0])
     }
+
+    /// Of a variable that the object defines.
+    pub fn size(&self) -> Option<u32> {
+        self.place.get(2).map(|&size| size as u32)
+    }
 }
 
-pub struct Object {
-    bytes: Vec<u8>,
+pub struct Object<'b> {
+    bytes: Cow<'b, [u8]>,
+    /// By kind of symbol, the names of the imports.
+    imports: FxHashMap<u8, Vec<String>>,
+    /// The kind and the index of each function and data segment that belongs to a comdat.
+    in_comdats: FxHashSet<(u8, u64)>,
     pub symbols: Vec<Symbol>,
     /// Of each function, imported ones first.
     signatures: Vec<FuncType>,
@@ -79,8 +96,10 @@ pub struct Object {
     table: Range<usize>,
 }
 
-impl Object {
-    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+impl<'b> Object<'b> {
+    pub fn parse(bytes: impl Into<Cow<'b, [u8]>>) -> Result<Self> {
+        let bytes = bytes.into();
+        let mut imports: FxHashMap<u8, Vec<String>> = FxHashMap::default();
         let mut types = Vec::new();
         let mut type_indices = Vec::new();
         let mut linking = None;
@@ -93,9 +112,18 @@ impl Object {
                 }
                 Payload::ImportSection(section) => {
                     for import in section.clone().into_imports() {
-                        if let TypeRef::Func(ty) = import?.ty {
-                            type_indices.push(ty);
-                        }
+                        let import = import?;
+                        let kind = match import.ty {
+                            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
+                                type_indices.push(ty);
+                                FUNCTION
+                            }
+                            TypeRef::Global(_) => GLOBAL,
+                            TypeRef::Tag(_) => TAG,
+                            TypeRef::Table(_) => TABLE,
+                            TypeRef::Memory(_) => continue,
+                        };
+                        imports.entry(kind).or_default().push(import.name.to_owned());
                     }
                 }
                 Payload::FunctionSection(section) => {
@@ -117,8 +145,34 @@ impl Object {
         let (section, contents) = linking.context("it is not an object file")?;
         let signatures = type_indices.iter().map(|&index| types.get(index as usize).cloned());
         let signatures = signatures.collect::<Option<_>>().context("a function has no type")?;
-        let (table, symbols) = read_symbol_table(&bytes, contents.clone())?;
-        Ok(Self { bytes, symbols, signatures, section, contents, table })
+        // An object without symbols has no table; it would go first.
+        let (mut table, mut symbols) = (contents.start + 1..contents.start + 1, Vec::new());
+        let mut in_comdats = FxHashSet::default();
+        let mut reader = BinaryReader::new(&bytes[contents.clone()], contents.start);
+        let _version = reader.read_u8()?;
+        while !reader.eof() {
+            let (start, id) = (reader.original_position(), reader.read_u8()?);
+            let mut subsection = reader.read_reader()?;
+            if id == SYMBOL_TABLE {
+                table = start..reader.original_position();
+                symbols = (0..subsection.read_var_u32()?)
+                    .map(|_| Symbol::read(&mut subsection))
+                    .collect::<Result<_>>()?;
+            } else if id == COMDATS {
+                in_comdats = read_comdats(subsection)?;
+            }
+        }
+        Ok(Self { bytes, imports, in_comdats, symbols, signatures, section, contents, table })
+    }
+
+    /// `None` for a section.
+    pub fn name_of<'s>(&'s self, symbol: &'s Symbol) -> Option<&'s str> {
+        let imported = || self.imports.get(&symbol.kind)?.get(*symbol.place.first()? as usize);
+        symbol.name.as_ref().or_else(imported).map(String::as_str)
+    }
+
+    pub fn is_in_comdat(&self, symbol: &Symbol) -> bool {
+        symbol.place.first().is_some_and(|&index| self.in_comdats.contains(&(symbol.kind, index)))
     }
 
     pub fn signature(&self, symbol: &Symbol) -> Option<&FuncType> {
@@ -153,19 +207,17 @@ impl Object {
     }
 }
 
-/// An object without symbols has no table; it would go first.
-fn read_symbol_table(bytes: &[u8], contents: Range<usize>) -> Result<(Range<usize>, Vec<Symbol>)> {
-    let mut reader = BinaryReader::new(&bytes[contents.clone()], contents.start);
-    let _version = reader.read_var_u32()?;
-    let first = reader.original_position();
-    while !reader.eof() {
-        let start = reader.original_position();
-        let id = reader.read_u8()?;
-        let mut subsection = reader.read_reader()?;
-        if id == SYMBOL_TABLE {
-            let symbols = (0..subsection.read_var_u32()?).map(|_| Symbol::read(&mut subsection));
-            return Ok((start..reader.original_position(), symbols.collect::<Result<_>>()?));
+fn read_comdats(subsection: BinaryReader) -> Result<FxHashSet<(u8, u64)>> {
+    let mut members = FxHashSet::default();
+    for comdat in ComdatMap::new(subsection)? {
+        for member in comdat?.symbols {
+            let member = member?;
+            match member.kind {
+                ComdatSymbolKind::Data => members.insert((DATA, member.index.into())),
+                ComdatSymbolKind::Func => members.insert((FUNCTION, member.index.into())),
+                _ => false,
+            };
         }
     }
-    Ok((first..first, Vec::new()))
+    Ok(members)
 }

@@ -1,0 +1,151 @@
+/* The loader, which does for libc.so what ld.so does on Linux.
+
+   The host only instantiates modules. Finding them, binding them and running their constructors is
+   done here, by the description that each carries. A module without one is *foreign*: an earlier
+   lind-cc or Lind's own toolchain built it, and the host binds it. */
+#pragma once
+#include <sys/stat.h>
+
+#include "../../runtime/module.h"
+#include "base.h"
+
+struct object_list {
+    struct object **items;
+    size_t count;
+};
+
+enum object_state {
+    /* Not part of the process: just found, instantiated ahead of need, or closed again. */
+    OBJECT_DORMANT,
+    OBJECT_BOUND,
+    OBJECT_CONSTRUCTED,
+};
+
+/* A program or library. A handle of dlopen points to one, and it is never freed. */
+struct object {
+    enum object_state state;
+    /* Null until it is instantiated, and in a foreign one. */
+    struct module *module;
+    /* The host's, for a foreign one that we had it open. */
+    int host_handle;
+    bool is_instantiated, is_foreign, needs_relocation;
+    /* While it is dormant: whether it belongs to the family that is being loaded. */
+    bool is_joining;
+    void (*construct)(void);
+
+    /* From its file. */
+    const char *path, *module_name, *needed_names, *run_paths;
+    uint32_t flags;
+    struct stat file;
+    /* As it was first asked for, and by whom. */
+    char *requested_name;
+    struct object *requester;
+
+    struct object_list needed;
+    /* Itself and all that it needs, breadth first. */
+    struct object_list family;
+    /* The object whose family it sees besides the global scope, and whether that comes first. */
+    struct object *opened_with;
+    bool prefers_family;
+    /* Where its references lead. */
+    struct object_list providers;
+
+    unsigned open_count;
+    bool is_permanent, is_reached;
+    /* Its data as it was before any constructor, without the zeros at the end. */
+    char *fresh_data;
+    size_t fresh_size;
+};
+
+struct name {
+    const char *text;
+    uint32_t hash;
+};
+
+struct definition {
+    struct object *object;
+    /* Null in a foreign module. */
+    struct symbol *symbol;
+    uintptr_t address;
+};
+
+/* The loader keeps off the program's malloc, which may not be ready or may itself call dlsym. */
+void *__libc_malloc(size_t size);
+void *__libc_realloc(void *block, size_t size);
+void __libc_free(void *block);
+
+BEGIN_PRIVATE
+/* objects.c */
+extern struct object program, libc;
+/* Every object, and those whose symbols all see. */
+extern struct object_list all_objects, global_scope;
+/* The object that the host is instantiating for us. */
+extern struct object *arriving;
+
+void *allocate(size_t size);
+char *copy_text(const char *text, size_t length);
+struct object *new_object(void);
+bool contains(const struct object_list *list, const struct object *object);
+/* Does nothing if it is there. */
+void append(struct object_list *list, struct object *object);
+void take_out(struct object_list *list, const struct object *object);
+struct object *object_of(const struct module *module);
+/* Makes objects of those foreign libraries that the host has preloaded, and that wait for their constructors. */
+void adopt_waiting_libraries(void);
+
+/* errors.c: leaves a message for dlerror, and returns false. */
+__attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
+
+/* lock.c: a thread may take it again. */
+void lock_loader(void);
+void unlock_loader(void);
+
+/* files.c */
+const char *map_file(const char *path, struct stat *status);
+/* Fills in what an object has from its file. Returns whether that is a module. */
+bool read_file(const char *path, struct object *object);
+
+/* instantiate.c */
+bool instantiate(struct object *object);
+
+/* search.c */
+/* LD_LIBRARY_PATH as the program was started with it. */
+extern const char *library_path;
+/* The object for a name or a file, which is dormant if it is new. */
+struct object *find_object(const char *name, struct object *requester, bool is_needed);
+struct object *object_at(const char *path);
+/* These visit absolute paths until the visitor returns true. Colons separate the folders of a list. */
+typedef bool folder_visitor(const char *folder, void *context);
+bool for_each_folder(const char *list, const struct object *origin, folder_visitor *visit, void *context);
+bool for_each_run_path(const struct object *object, folder_visitor *visit, void *context);
+
+/* load.c */
+extern bool host_has_foreign_libraries;
+/* Finds and instantiates the family, in which `preloads` follow the root. */
+bool load_family(struct object *root, const struct object_list *preloads);
+
+/* bind.c */
+struct name name_of(const char *text);
+struct symbol *symbol_in(const struct object *object, const char *name);
+/* Whether any module with a description defines the name, in whatever scope. */
+bool is_described(const char *name);
+/* Searches the objects of a list that follow `after`, or all if that is null. */
+bool find_in_list(const struct object_list *list, const struct object *after, struct name name,
+                  struct definition *found);
+/* Searches as for a reference of `user`, whom the definition then has to outlive. */
+bool find_for(struct object *user, struct name name, struct definition *found);
+bool is_from_foreign(const struct module *module, const struct reference *reference);
+bool bind_object(struct object *object, bool is_lazy);
+
+/* lifetime.c */
+/* Binds the dormant members of a family. If one fails, all stay dormant. */
+bool wake_family(struct object *root, int mode);
+void construct_object(struct object *object);
+void construct_family(struct object *root);
+void close_unused_objects(void);
+
+/* program.c: ends the process, with the message of dlerror. */
+_Noreturn void give_up(const char *what);
+END_PRIVATE
+
+static inline const char *next_string(const char *string) { return string + strlen(string) + 1; }

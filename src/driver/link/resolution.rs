@@ -1,0 +1,231 @@
+//! Works out, as wasm-ld will, which objects take part in a link and who defines each symbol.
+//!
+//! wasm-ld never sees the shared libraries, so this is also where they get their say: their needs
+//! take members out of archives, and their definitions come before those of later archives.
+
+use std::collections::hash_map;
+
+use object::read::archive::ArchiveOffset;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::inputs::Inputs;
+use super::symbol_table::{Entry, SymbolTable};
+use crate::driver::input_file::{InputFile, Member, MemberId};
+use crate::toolchain::libraries::Interface;
+
+/// An object that takes part.
+pub struct Unit {
+    /// Among [`Inputs::files`].
+    pub file: usize,
+    pub member: MemberId,
+    /// For messages.
+    pub label: String,
+    pub symbols: SymbolTable,
+}
+
+#[derive(Default)]
+pub struct Resolution {
+    /// In the order of [`Inputs::files`]. `None` is one that cannot be read, which wasm-ld reports.
+    pub files: Vec<Option<InputFile>>,
+    pub units: Vec<Unit>,
+    /// By name: the unit and the entry.
+    definitions: FxHashMap<String, (usize, usize)>,
+    /// By the name of each symbol that a unit leaves undefined: whether all do so weakly.
+    uses: FxHashMap<String, bool>,
+    /// Members that wasm-ld would take for a symbol that an earlier shared library defines.
+    pub passed_over: Vec<(usize, MemberId)>,
+}
+
+/// An archive's member that is not taken yet.
+#[derive(Clone)]
+enum Offer {
+    Indexed(usize, ArchiveOffset),
+    Listed(usize, MemberId),
+}
+
+struct Resolver<'r> {
+    files: &'r [Option<InputFile>],
+    found: Resolution,
+    offers: FxHashMap<Vec<u8>, Offer>,
+    overruled: Vec<(String, Offer)>,
+    in_libraries: FxHashSet<&'r str>,
+    /// The names for which a member is taken as soon as one is offered.
+    wanted: FxHashSet<String>,
+    taken: FxHashSet<(usize, MemberId)>,
+}
+
+impl Resolution {
+    /// `roots` are the symbols that the command line asks for.
+    pub fn of(inputs: &Inputs, roots: &[String]) -> Self {
+        let files: Vec<_> = inputs.files.iter().map(|(path, _)| InputFile::open(path).ok()).collect();
+        let mut resolver = Resolver {
+            files: &files,
+            found: Self::default(),
+            offers: FxHashMap::default(),
+            overruled: Vec::new(),
+            in_libraries: FxHashSet::default(),
+            wanted: roots.iter().cloned().collect(),
+            taken: FxHashSet::default(),
+        };
+        let mut libraries = inputs.shared.iter().peekable();
+        for index in 0..=files.len() {
+            while let Some(library) = libraries.next_if(|library| library.files_before <= index) {
+                resolver.add_library(&library.interface);
+            }
+            if let Some(Some(file)) = files.get(index) {
+                resolver.add_file(index, file, inputs.files[index].1);
+            }
+        }
+        let found = resolver.finish();
+        Self { files, ..found }
+    }
+
+    pub fn definition(&self, name: &str) -> Option<&Entry> {
+        self.definitions.get(name).map(|&(unit, entry)| &self.units[unit].symbols.entries[entry])
+    }
+
+    /// The definitions that count, in the order of the link.
+    pub fn definitions(&self) -> impl Iterator<Item = &Entry> {
+        let wins = |entry: &&Entry| self.definition(&entry.name).is_some_and(|won| std::ptr::eq(won, *entry));
+        self.entries().filter(|entry| entry.is_defined).filter(wins)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.units.iter().flat_map(|unit| &unit.symbols.entries)
+    }
+
+    /// Whether an object uses the symbol, and none defines it.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.uses.contains_key(name) && !self.definitions.contains_key(name)
+    }
+
+    /// Each symbol that [`Self::lacks`], with whether it may stay null.
+    pub fn lacking(&self) -> impl Iterator<Item = (&str, bool)> {
+        let uses = self.uses.iter().map(|(name, &is_weak)| (name.as_str(), is_weak));
+        uses.filter(|(name, _)| !self.definitions.contains_key(*name))
+    }
+
+    pub fn has_bitcode(&self) -> bool {
+        self.units.iter().any(|unit| unit.symbols.is_bitcode)
+    }
+}
+
+impl<'r> Resolver<'r> {
+    fn add_library(&mut self, library: &'r Interface) {
+        self.in_libraries.extend(library.exports.keys().map(String::as_str));
+        for import in library.imports.iter().filter(|import| !import.is_weak) {
+            let offer = self.want(&import.name);
+            self.take_all(offer.into_iter().collect());
+        }
+    }
+
+    fn add_file(&mut self, index: usize, file: &'r InputFile, is_whole: bool) {
+        let mut due = Vec::new();
+        if is_whole || !file.is_archive() {
+            for member in file.members().unwrap_or_default() {
+                due.extend(self.add_unit(index, member));
+            }
+        } else if let Some(symbols) = file.index() {
+            for (name, offset) in symbols {
+                due.extend(self.offer(name, Offer::Indexed(index, offset)));
+            }
+        } else {
+            for Member { id, bytes } in file.members().unwrap_or_default() {
+                for entry in SymbolTable::of(&bytes).entries.iter().filter(|entry| entry.is_defined) {
+                    due.extend(self.offer(entry.name.as_bytes(), Offer::Listed(index, id.clone())));
+                }
+            }
+        }
+        self.take_all(due);
+    }
+
+    /// Returns the name if its member is to be taken now.
+    fn offer(&mut self, name: &[u8], offer: Offer) -> Option<String> {
+        let text = String::from_utf8_lossy(name);
+        if self.offers.contains_key(name) {
+            return None;
+        }
+        if self.in_libraries.contains(&*text) {
+            self.overruled.push((text.into_owned(), offer));
+            return None;
+        }
+        self.offers.insert(name.to_vec(), offer);
+        self.wanted.contains(&*text).then(|| text.into_owned())
+    }
+
+    /// Returns the name if a member is to be taken for it now.
+    fn want(&mut self, name: &str) -> Option<String> {
+        let is_new = !self.wanted.contains(name) && self.wanted.insert(name.to_owned());
+        (is_new && self.offers.contains_key(name.as_bytes())).then(|| name.to_owned())
+    }
+
+    /// Takes the members for these names, and for what those need in turn. Depth first, as wasm-ld does.
+    fn take_all(&mut self, mut names: Vec<String>) {
+        names.reverse();
+        while let Some(name) = names.pop() {
+            if self.found.definitions.contains_key(&name) {
+                continue;
+            }
+            if let Some((file, member)) = self.fetch(&self.offers[name.as_bytes()]) {
+                names.extend(self.add_unit(file, member).into_iter().rev());
+            }
+        }
+    }
+
+    fn fetch(&self, offer: &Offer) -> Option<(usize, Member<'r>)> {
+        let (Offer::Indexed(index, _) | Offer::Listed(index, _)) = *offer;
+        let file = self.files[index].as_ref()?;
+        let member = match offer {
+            Offer::Indexed(_, offset) => file.member_at(*offset).ok(),
+            Offer::Listed(_, id) => file.members().ok()?.into_iter().find(|member| member.id == *id),
+        };
+        Some((index, member?))
+    }
+
+    /// Returns the names for which members are to be taken now.
+    fn add_unit(&mut self, file: usize, member: Member) -> Vec<String> {
+        if !self.taken.insert((file, member.id.clone())) {
+            return Vec::new();
+        }
+        let (unit, symbols) = (self.found.units.len(), SymbolTable::of(&member.bytes));
+        let mut due = Vec::new();
+        for (place, entry) in symbols.entries.iter().enumerate() {
+            if !entry.is_defined {
+                *self.found.uses.entry(entry.name.clone()).or_insert(true) &= entry.is_weak;
+                if !entry.is_weak {
+                    due.extend(self.want(&entry.name));
+                }
+                continue;
+            }
+            match self.found.definitions.entry(entry.name.clone()) {
+                hash_map::Entry::Vacant(vacant) => _ = vacant.insert((unit, place)),
+                hash_map::Entry::Occupied(mut earlier) => {
+                    let &(other, other_place) = earlier.get();
+                    let is_weaker =
+                        other != unit && self.found.units[other].symbols.entries[other_place].is_weak;
+                    if is_weaker && !entry.is_weak {
+                        earlier.insert((unit, place));
+                    }
+                }
+            }
+        }
+        let input = self.files[file].as_ref().filter(|input| input.is_archive());
+        let name = member.id.name.display();
+        let label =
+            input.map_or_else(|| name.to_string(), |archive| format!("{}({name})", archive.path.display()));
+        self.found.units.push(Unit { file, member: member.id, label, symbols });
+        due
+    }
+
+    fn finish(mut self) -> Resolution {
+        for (name, offer) in std::mem::take(&mut self.overruled) {
+            if self.wanted.contains(&name)
+                && !self.found.definitions.contains_key(&name)
+                && let Some((file, member)) = self.fetch(&offer)
+            {
+                self.found.passed_over.push((file, member.id));
+            }
+        }
+        self.found
+    }
+}

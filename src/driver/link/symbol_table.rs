@@ -1,0 +1,90 @@
+//! The global symbols of an object, in one form for WebAssembly and for bitcode.
+
+use rustc_hash::FxHashMap;
+use wasmparser::SymbolFlags;
+
+use crate::passes::casts::direct::callee_of_compiler_stub;
+use crate::toolchain::object::{Object, Symbol};
+use crate::wasm::{self, FuncType};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    pub name: String,
+    pub is_defined: bool,
+    pub is_weak: bool,
+    pub is_hidden: bool,
+    /// Whether the object itself asks for it to be exported.
+    pub is_exported: bool,
+    pub is_function: bool,
+    pub is_thread_local: bool,
+    /// Whether the linker keeps only one of several groups that define it, as C++'s inline entities need.
+    pub is_in_comdat: bool,
+    /// Of a function, where the object has been through code generation.
+    pub signature: Option<FuncType>,
+    /// Whether the same function has a static or hidden name too.
+    pub has_private_alias: bool,
+    /// Of a variable, or zero if it is not known.
+    pub size: u32,
+}
+
+#[derive(Default)]
+pub struct SymbolTable {
+    pub entries: Vec<Entry>,
+    pub is_bitcode: bool,
+    /// The functions that are called through a cast that the compiler could not convert.
+    pub miscast_callees: Vec<String>,
+}
+
+impl SymbolTable {
+    /// Empty for what cannot be read. wasm-ld says what is wrong with that.
+    pub fn of(bytes: &[u8]) -> Self {
+        if wasm::is_bitcode(bytes) {
+            let entries = super::bitcode::read_symbols(bytes).unwrap_or_default();
+            return Self { entries, is_bitcode: true, miscast_callees: Vec::new() };
+        }
+        Object::parse(bytes).map(|object| Self::of_object(&object)).unwrap_or_default()
+    }
+
+    fn of_object(object: &Object) -> Self {
+        let is_private = |symbol: &Symbol| {
+            symbol.flags.intersects(SymbolFlags::BINDING_LOCAL | SymbolFlags::VISIBILITY_HIDDEN)
+        };
+        let mut private_names: FxHashMap<u64, usize> = FxHashMap::default();
+        for function in object.symbols.iter().filter(|symbol| is_private(symbol)).filter_map(Symbol::function)
+        {
+            *private_names.entry(function).or_default() += 1;
+        }
+
+        let mut table = Self::default();
+        for symbol in &object.symbols {
+            let Some(name) = object.name_of(symbol) else { continue };
+            if symbol.flags.contains(SymbolFlags::BINDING_LOCAL) {
+                table.miscast_callees.extend(callee_of_compiler_stub(name).map(String::from));
+                continue;
+            }
+            let private_count = symbol.function().and_then(|function| private_names.get(&function));
+            table.entries.push(Entry {
+                name: name.to_owned(),
+                is_defined: !symbol.flags.contains(SymbolFlags::UNDEFINED),
+                is_weak: symbol.flags.contains(SymbolFlags::BINDING_WEAK),
+                is_hidden: symbol.flags.contains(SymbolFlags::VISIBILITY_HIDDEN),
+                is_exported: symbol.flags.contains(SymbolFlags::EXPORTED),
+                is_function: symbol.function().is_some(),
+                is_thread_local: symbol.flags.contains(SymbolFlags::TLS),
+                is_in_comdat: object.is_in_comdat(symbol),
+                signature: object.signature(symbol).cloned(),
+                has_private_alias: private_count
+                    .is_some_and(|&count| count > usize::from(is_private(symbol))),
+                size: symbol.size().unwrap_or(0),
+            });
+        }
+        table
+    }
+}
+
+impl Entry {
+    /// What GCC marks as `STB_GNU_UNIQUE`: a C++ variable of vague linkage, other than a class's tables.
+    pub fn is_unique(&self) -> bool {
+        self.is_weak && self.is_in_comdat && !self.is_function && !self.name.starts_with("_ZT")
+    }
+}

@@ -1,0 +1,85 @@
+//! Works out which of this machine's folders a program's loader must be able to see.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Launch;
+use crate::driver::CxxRuntime;
+use crate::toolchain::libc::Libc;
+use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath, holds_library};
+use crate::toolchain::{LindTree, Settings, Toolchain, cxx};
+
+pub struct Libraries {
+    /// On a machine without the toolchain, the C library in lindfs has to do.
+    pub libc: Option<Libc>,
+    pub shared_cxx: Option<PathBuf>,
+    /// What the program starts with, as far as it can be found from here.
+    pub needed: LoadOrder,
+    /// The folders in which the loader searches after the program's own, as if they were standard ones.
+    pub standard_folders: Vec<PathBuf>,
+    /// Further folders that it may search, for `dlopen` or for another program.
+    pub other_folders: Vec<PathBuf>,
+}
+
+impl Libraries {
+    pub fn find(settings: &Settings, tree: &LindTree, launch: &Launch) -> Result<Self> {
+        let toolchain =
+            Toolchain::find(settings.clone()).ok().filter(|toolchain| toolchain.profile().is_lind);
+        let libc = toolchain.as_ref().map(Libc::get).transpose()?;
+        let runtime = toolchain.as_ref().zip(libc.as_ref()).and_then(|(toolchain, libc)| {
+            CxxRuntime::find(toolchain).map(|runtime| (toolchain, libc, runtime))
+        });
+        let built = runtime
+            .as_ref()
+            .and_then(|(toolchain, libc, runtime)| runtime.built_shared_library(toolchain, libc));
+        let mut found = Self::search(settings, tree, launch, built)?;
+        // Linking libc++.so takes seconds, so a program that has no use for it does not wait for that.
+        if let Some((toolchain, _, runtime)) = runtime.filter(|_| found.lack_cxx(launch)) {
+            found = Self::search(settings, tree, launch, Some(runtime.shared_library(toolchain)?))?;
+        }
+        Ok(Self { libc, ..found })
+    }
+
+    fn lack_cxx(&self, launch: &Launch) -> bool {
+        let may_need = |module: &Interface| {
+            module.opens_libraries || module.needed.iter().any(|name| name == cxx::SONAME)
+        };
+        self.shared_cxx.is_none() && self.needed.libraries.iter().chain(launch.interface).any(may_need)
+    }
+
+    fn search(
+        settings: &Settings,
+        tree: &LindTree,
+        launch: &Launch,
+        shared_cxx: Option<PathBuf>,
+    ) -> Result<Self> {
+        let mut standard_folders: Vec<PathBuf> =
+            shared_cxx.iter().map(|file| file.with_file_name("")).collect();
+        let prefix = settings.search_prefix().map(|prefix| prefix.join("lib"));
+        standard_folders.extend(prefix.filter(|dir| holds_library(dir)));
+        let from_user: Vec<PathBuf> =
+            std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths).collect();
+        let in_lindfs = ["usr/local/lib", "lib", "usr/lib"].map(|dir| tree.lindfs().join(dir));
+        let search = SearchPath { first: from_user, last: [&standard_folders[..], &in_lindfs].concat() };
+
+        let mut needed = LoadOrder::default();
+        for path in launch.preloads {
+            needed.add(Interface::read_library(path)?, &search)?;
+        }
+        let mut other_folders = search.first.clone();
+        if let Some(program) = launch.interface {
+            needed.add_needed_by(program, &search)?;
+            let openers = needed.libraries.iter().chain([program]).filter(|module| module.opens_libraries);
+            other_folders.extend(openers.flat_map(Interface::run_folders));
+        }
+        other_folders.retain(|dir| holds_library(dir));
+        Ok(Self { libc: None, shared_cxx, needed, standard_folders, other_folders })
+    }
+
+    /// The files of the user's among [`Self::needed`].
+    pub fn users_files(&self) -> impl Iterator<Item = &Path> {
+        let users = self.needed.libraries.iter().filter(|library| library.soname != cxx::SONAME);
+        users.map(|library| library.path.as_path())
+    }
+}

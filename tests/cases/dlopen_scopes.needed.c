@@ -1,0 +1,2 @@
+int everywhere(void) { return 2; }
+int in_needed(void) { return 20; }
