@@ -7,7 +7,7 @@ use crate::wasm::{Body, Callee, I32, Label, Module, Op, ValType};
 ///
 /// A construct counts as one operator, from its start to its `end`. `is_loop` tells which
 /// labels take parameters rather than results when branched to.
-#[inline]
+#[inline(always)]
 pub fn stack_effect<'r>(
     module: &'r Module,
     body: &'r Body,
@@ -80,6 +80,15 @@ impl<V: Clone> OperandStack<V> {
 
     pub fn height(&self) -> usize {
         self.values.len()
+    }
+
+    /// All values, the lowest first.
+    pub fn values(&self) -> &[V] {
+        &self.values
+    }
+
+    pub fn values_mut(&mut self) -> &mut [V] {
+        &mut self.values
     }
 
     pub fn nesting(&self) -> &Nesting<Frame<V>> {

@@ -12,7 +12,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Asyncify;
-use crate::analysis::{Nesting, stack_effect};
+use crate::analysis::{Nesting, OperandStack, stack_effect};
 use crate::error::{Result, refuse};
 use crate::wasm::{BlockType, Body, Callee, Code, IdSet, Instr, Label, Local, Module, Op, ValType};
 
@@ -25,12 +25,12 @@ pub fn normalize(module: &Module, asyncify: &Asyncify, body: &mut Body) -> Resul
     let input = std::mem::take(&mut body.instrs);
     let mut state = Normalizer {
         loops: IdSet::default(),
-        nesting: Nesting::new(body, Frame { base: 0, kind: Kind::Plain }),
+        nesting: Nesting::new(body, Kind::Plain),
+        stack: OperandStack::new(body),
         code: Code::replacing(&input),
         module,
         body,
         holders,
-        stack: Vec::new(),
         parked: 0,
         temporaries: FxHashMap::default(),
     };
@@ -78,16 +78,17 @@ struct Value {
     position: usize,
 }
 
-struct Frame {
-    /// The height of the stack beneath the construct.
-    base: usize,
-    kind: Kind,
+impl Value {
+    /// One that only the stack holds.
+    fn computed(ty: ValType) -> Self {
+        Self { ty, source: None, position: 0 }
+    }
 }
 
 enum Kind {
     Plain,
-    /// The first arm of an `if`, with the parameters that the second arm gets too.
-    Then(Vec<Value>),
+    /// The first arm of an `if`.
+    Then,
     /// A loop with parameters, which now come through locals.
     LoopWithParams {
         head: Label,
@@ -102,9 +103,9 @@ struct Normalizer<'n, 'a> {
     code: Code,
     holders: IdSet<Label>,
     loops: IdSet<Label>,
-    nesting: Nesting<Frame>,
+    nesting: Nesting<Kind>,
     /// The input's operand stack. Its lowest `parked` values are not on the output's.
-    stack: Vec<Value>,
+    stack: OperandStack<Value>,
     parked: usize,
     /// By stack height and type.
     temporaries: FxHashMap<(usize, ValType), Local>,
@@ -116,16 +117,17 @@ impl Normalizer<'_, '_> {
         if let Op::LocalSet(local) | Op::LocalTee(local) = op {
             self.stop_tracing(|traced| traced == local)?;
         }
-        let pops = stack_effect(self.module, self.body, &op, |label| self.loops.contains(label)).0;
-        self.take(pops)?;
+        // Otherwise the operands are on the stack, and the step takes them.
+        if self.parked > 0 || matches!(op, Op::BrIf(_)) || op.opens().is_some() {
+            self.unpark_operands(op)?;
+        }
         let repeatable = match op {
             Op::I32Const(_) => true,
-            Op::LocalGet(_) => self.stack.len() < TRACED_DEPTH,
+            Op::LocalGet(_) => self.stack.height() < TRACED_DEPTH,
             _ => false,
         };
         let (source, position) = (repeatable.then_some(op), self.code.instrs.len());
-        let pushes = stack_effect(self.module, self.body, &op, |label| self.loops.contains(label)).1;
-        self.stack.extend(pushes.iter().map(|&ty| Value { ty, source, position }));
+        self.stack.step(self.module, self.body, op, |ty| Value { ty, source, position });
         self.code.push(op);
         Ok(())
     }
@@ -134,6 +136,7 @@ impl Normalizer<'_, '_> {
     fn copy_construct(&mut self, start: Op, instrs: &mut std::slice::Iter<Instr>) -> Result<()> {
         self.stop_tracing(|_| true)?;
         self.plain(start)?;
+        self.step(Op::End);
         let mut depth = 1;
         let inside = instrs.as_slice().iter().position(|instr| {
             depth += i32::from(instr.op.opens().is_some()) - i32::from(instr.op.closes());
@@ -150,45 +153,46 @@ impl Normalizer<'_, '_> {
         if let Callee::Ref { .. } = callee {
             refuse!("it can be suspended in a call through a function reference, which cannot be saved");
         }
-        let count = stack_effect(self.module, self.body, &call, |_| false).0;
-        let beneath = self.stack.len() - count;
-        let on_stack = &self.stack[self.parked.min(beneath)..beneath];
+        let beneath = self.stack.height() - self.stack.operands(self.module, self.body, call).len();
+        let on_stack = &self.stack.values()[self.parked.min(beneath)..beneath];
         if kept <= 1 && self.parked <= beneath && on_stack.iter().all(|value| value.source.is_some()) {
             on_stack.iter().for_each(|value| self.code.instrs[value.position].op = Op::Nop);
             self.parked = beneath;
         } else {
             self.park_all()?;
         }
-        self.take(count)?;
+        self.unpark_operands(call)?;
         let from_local = matches!(
             self.code.instrs.last(),
             Some(Instr { op: Op::LocalGet(_) | Op::LocalTee(_) | Op::I32Const(_), .. })
         );
         if kept == 1 && !from_local {
-            let ty = self.module.call_operands(callee)[count - 1];
-            let local = self.temporary(beneath + count - 1, ty)?;
+            let local = self.temporary(self.stack.height() - 1)?;
             self.code.push(Op::LocalTee(local));
         }
         self.code.push(call);
-        let results = self.module.callee_type(callee).results();
-        self.stack.extend(results.iter().map(|&ty| Value { ty, source: None, position: 0 }));
+        self.step(call);
         Ok(())
     }
 
     fn begin(&mut self, op: Op, label: Label) -> Result<()> {
         self.park_all()?;
+        // The condition is read at once, so it needs no temporary.
         let condition =
-            if let Op::If(_) = op { self.stack.pop().and_then(|value| value.source) } else { None };
-        self.parked = self.stack.len();
+            self.stack.operands(self.module, self.body, op).first().and_then(|value| value.source);
+        if condition.is_some() {
+            self.stack.values_mut().last_mut().expect("the condition is on the stack").source = None;
+        }
         self.stop_tracing(|_| true)?;
+        self.step(op);
+        self.parked = self.stack.height();
         let ty = self.body.labels[label].clone();
-        let base = self.stack.len() - ty.params().len();
         self.body.labels[label] = BlockType::new(&[], ty.results());
         let kind = match (op, condition) {
             (_, Some(condition)) => {
                 let then = self.new_holder(&[]);
                 self.code.extend([Op::Block(label), Op::Block(then), condition, Op::I32_EQZ, Op::BrIf(then)]);
-                Kind::Then(self.stack[base..].to_vec())
+                Kind::Then
             }
             (Op::Loop(_), _) if !ty.params().is_empty() => self.begin_loop_with_params(label, &ty)?,
             _ => {
@@ -199,15 +203,17 @@ impl Normalizer<'_, '_> {
                 Kind::Plain
             }
         };
-        self.nesting.step(op, |_| Frame { base, kind });
+        self.nesting.step(op, |_| kind);
         Ok(())
     }
 
     /// The loop's label becomes a block, after which the values go to locals and the loop repeats.
     fn begin_loop_with_params(&mut self, label: Label, ty: &BlockType) -> Result<Kind> {
         let locals: Vec<Local> = ty.params().iter().map(|&ty| self.body.new_local(ty)).collect();
-        self.take(locals.len())?;
-        self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
+        self.unpark(locals.len())?;
+        for &local in locals.iter().rev() {
+            self.plain(Op::LocalSet(local))?;
+        }
         let (exit, head) = (self.new_holder(ty.results()), self.new_holder(ty.results()));
         self.body.labels[label] = BlockType::new(&[], ty.params());
         self.code.extend([Op::Block(exit), Op::Loop(head), Op::Block(label)]);
@@ -228,77 +234,91 @@ impl Normalizer<'_, '_> {
         let frame = self.nesting.innermost_mut();
         self.code.push_if_reachable(Op::Br(frame.label));
         self.code.push(Op::End);
-        if let Kind::Then(params) = std::mem::replace(&mut frame.data.kind, Kind::Plain) {
-            self.stack.extend(params);
-        }
-        self.parked = self.stack.len();
+        frame.data = Kind::Plain;
+        self.step(Op::Else);
+        self.parked = self.stack.height();
         Ok(())
     }
 
     fn end(&mut self) -> Result<()> {
-        if let Kind::Then(_) = self.nesting.innermost().data.kind {
+        if let Kind::Then = self.nesting.innermost().data {
             self.begin_else()?;
         }
-        let label = self.finish_arm()?;
-        if let Kind::LoopWithParams { head, exit, locals } = self.nesting.close().data.kind {
+        self.finish_arm()?;
+        let closed = self.nesting.close();
+        if let Kind::LoopWithParams { head, exit, locals } = closed.data {
             self.code.push_if_reachable(Op::Br(exit));
             self.code.push(Op::End);
             self.code.extend(locals.iter().rev().map(|&local| Op::LocalSet(local)));
             self.code.extend([Op::Br(head), Op::End]);
+            // The stack takes the loop's results from its label, which has the parameters by now.
+            let results = self.body.labels[exit].clone();
+            let block = std::mem::replace(&mut self.body.labels[closed.label], results);
+            self.step(Op::End);
+            self.body.labels[closed.label] = block;
+        } else {
+            self.step(Op::End);
         }
         self.code.push(Op::End);
-        let results = self.body.labels[label].results();
-        self.stack.extend(results.iter().map(|&ty| Value { ty, source: None, position: 0 }));
         Ok(())
     }
 
-    /// Leaves the innermost construct's results on the stack, and returns the label that has them.
-    fn finish_arm(&mut self) -> Result<Label> {
-        let frame = self.nesting.innermost();
-        let base = frame.data.base;
-        let label = if let Kind::LoopWithParams { exit, .. } = frame.data.kind { exit } else { frame.label };
+    /// Leaves the innermost construct's results on the output's stack.
+    fn finish_arm(&mut self) -> Result<()> {
         if self.code.falls_through() {
-            self.take(self.body.labels[label].results().len())?;
+            self.unpark(self.stack.reachable().len())?;
         }
-        self.stack.truncate(base);
-        self.parked = base;
-        Ok(label)
+        self.parked = self.stack.nesting().innermost().data.base;
+        Ok(())
     }
 
-    /// Makes sure that the top `count` values are really on the stack, and forgets them.
+    /// Moves past an operator whose results cannot be had again.
+    fn step(&mut self, op: Op) {
+        self.stack.step(self.module, self.body, op, Value::computed);
+    }
+
+    /// Includes the values that `op` carries along a branch or into a construct.
     #[inline]
-    fn take(&mut self, count: usize) -> Result<()> {
-        let first = self.stack.len() - count;
+    fn unpark_operands(&mut self, op: Op) -> Result<()> {
+        self.unpark(stack_effect(self.module, self.body, &op, |label| self.loops.contains(label)).0)
+    }
+
+    /// Makes sure that the top `count` values are really on the stack, and stay there.
+    #[inline]
+    fn unpark(&mut self, count: usize) -> Result<()> {
+        let first = self.stack.height() - count;
         if first < self.parked {
             self.park_all()?;
-            self.code.extend(self.stack[first..].iter().filter_map(|value| value.source));
+            self.code.extend(self.stack.values()[first..].iter().filter_map(|value| value.source));
             self.parked = first;
         }
-        self.stack.truncate(first);
+        self.stack.values_mut()[first..].iter_mut().for_each(|value| value.source = None);
         Ok(())
     }
 
     fn park_all(&mut self) -> Result<()> {
-        for height in (self.parked..self.stack.len()).rev() {
-            match self.stack[height] {
+        for height in (self.parked..self.stack.height()).rev() {
+            match self.stack.values()[height] {
                 Value { source: Some(_), position, .. } => self.code.instrs[position].op = Op::Nop,
                 Value { source: None, .. } => self.move_to_temporary(height)?,
             }
         }
-        self.parked = self.stack.len();
+        self.parked = self.stack.height();
         Ok(())
     }
 
     /// Stops values from standing for the locals that `changes` picks.
     #[inline]
     fn stop_tracing(&mut self, changes: impl Fn(Local) -> bool) -> Result<()> {
-        for height in 0..self.stack.len().min(TRACED_DEPTH) {
-            let Value { source: Some(Op::LocalGet(local)), ty, .. } = self.stack[height] else { continue };
+        for height in 0..self.stack.height().min(TRACED_DEPTH) {
+            let Value { source: Some(Op::LocalGet(local)), ty, .. } = self.stack.values()[height] else {
+                continue;
+            };
             if !changes(local) {
                 continue;
             }
             if height >= self.parked {
-                self.stack[height].source = None;
+                self.stack.values_mut()[height].source = None;
             } else if self.temporaries.get(&(height, ty)) != Some(&local) {
                 self.code.push(Op::LocalGet(local));
                 self.move_to_temporary(height)?;
@@ -308,13 +328,14 @@ impl Normalizer<'_, '_> {
     }
 
     fn move_to_temporary(&mut self, height: usize) -> Result<()> {
-        let local = self.temporary(height, self.stack[height].ty)?;
+        let local = self.temporary(height)?;
         self.code.push(Op::LocalSet(local));
-        self.stack[height].source = Some(Op::LocalGet(local));
+        self.stack.values_mut()[height].source = Some(Op::LocalGet(local));
         Ok(())
     }
 
-    fn temporary(&mut self, height: usize, ty: ValType) -> Result<Local> {
+    fn temporary(&mut self, height: usize) -> Result<Local> {
+        let ty = self.stack.values()[height].ty;
         if ty.as_reference_type().is_some_and(|ty| ty.is_concrete_type_ref() || !ty.is_nullable()) {
             refuse!("a typed reference is on the stack where the function can be suspended");
         }
