@@ -12,16 +12,37 @@
 #endif
 
 /* Before LLVM 20 a caller aligns a variable argument of type __int128 to 8 bytes, but va_arg looks for
-   it at a multiple of 16. _BitInt(128) has the same bytes and the caller's alignment. */
-#if __clang_major__ < 20 && !defined __builtin_va_arg
-#ifdef __cplusplus
-#define __LIND_CC_IS(wide, ...) __is_same(wide, __remove_cv(__VA_ARGS__))
-#else
-#define __LIND_CC_IS(wide, ...) __builtin_types_compatible_p(wide, __VA_ARGS__)
-#endif
-#define __LIND_CC_WIDE_ARG(list, wide) __extension__((wide)__builtin_va_arg(list, _BitInt(128)))
+   it at a multiple of 16. So it is with a struct or union that holds nothing else. Only a call can tell
+   those from other types of their size. */
+#if __clang_major__ < 20 && !defined __builtin_va_arg && !defined __ASSEMBLER__
+static __inline__ int __lind_cc_seventh_word(int __unused_count, ...) {
+    __builtin_va_list __list;
+    int __word;
+    __builtin_va_start(__list, __unused_count);
+    __builtin_memcpy(&__word, (char *)__list + 6 * sizeof __word, sizeof __word);
+    __builtin_va_end(__list);
+    return __word;
+}
+
+/* After an int, such an argument takes the third to the sixth word. With any other the seventh is zero. */
+#define __LIND_CC_IS_MISPLACED(...)                                                                            \
+    __extension__({                                                                                            \
+        union { __uint128_t __bits; } __zero = {0};                                                            \
+        typedef __typeof__(__VA_ARGS__) __attribute__((__may_alias__)) __probed;                               \
+        __lind_cc_seventh_word(0, 0, *(__probed *)(void *)&__zero, 1, 0, 0, 0, 0);                             \
+    })
+
+/* _BitInt(128) has the caller's alignment. */
+#define __LIND_CC_MISPLACED_ARG(list, ...)                                                                     \
+    __extension__({                                                                                            \
+        union { __uint128_t __bits; } __aligned_copy = {__builtin_va_arg(list, unsigned _BitInt(128))};        \
+        __builtin_va_list __copy = &__aligned_copy;                                                            \
+        __builtin_va_arg(__copy, __VA_ARGS__);                                                                 \
+    })
+
 #define __builtin_va_arg(list, ...)                                                                            \
-    __builtin_choose_expr(__LIND_CC_IS(__int128_t, __VA_ARGS__), __LIND_CC_WIDE_ARG(list, __int128_t),         \
-        __builtin_choose_expr(__LIND_CC_IS(__uint128_t, __VA_ARGS__), __LIND_CC_WIDE_ARG(list, __uint128_t),   \
-            __builtin_va_arg(list, __VA_ARGS__)))
+    __builtin_choose_expr(sizeof(__VA_ARGS__) == 16 && __alignof__(__VA_ARGS__) == 16,                         \
+        __LIND_CC_IS_MISPLACED(__VA_ARGS__) ? __LIND_CC_MISPLACED_ARG(list, __VA_ARGS__)                       \
+                                            : __builtin_va_arg(list, __VA_ARGS__),                             \
+        __builtin_va_arg(list, __VA_ARGS__))
 #endif
