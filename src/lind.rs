@@ -113,32 +113,40 @@ pub fn is_left_to_host(name: &str) -> bool {
 pub struct Variadic {
     pub fixed: usize,
     pub returns_int: bool,
-    /// Whether to look for calls without a prototype. Clang knows that of `printf` by itself, and
-    /// programs have functions of their own with names such as `error`.
-    pub has_calls_checked: bool,
+    pub name: VariadicName,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum VariadicName {
+    /// Clang knows the prototype by itself.
+    Builtin,
+    Distinct,
+    /// Programs have plain functions of this name too.
+    Common,
 }
 
 /// Looks a function up by its public name, or by one of those that glibc has for it.
 pub fn variadic_in_libc(symbol: &str) -> Option<Variadic> {
+    use VariadicName::{Builtin, Common, Distinct};
     let name = symbol.trim_start_matches('_');
     let prefixes = ["libc_", "IO_", "isoc99_", "isoc23_"];
     let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-    let (fixed, returns_int, has_calls_checked) = match name.trim_end_matches("64") {
-        "printf" | "scanf" | "syscall" => (1, true, false),
-        "fprintf" | "sprintf" | "fscanf" | "sscanf" => (2, true, false),
-        "snprintf" => (3, true, false),
-        "warn" | "warnx" => (1, false, false),
-        "err" | "errx" => (2, false, false),
-        "error" => (3, false, false),
-        "wprintf" | "wscanf" | "prctl" | "ulimit" => (1, true, true),
+    let (fixed, returns_int, name) = match name.trim_end_matches("64") {
+        "printf" | "scanf" => (1, true, Builtin),
+        "fprintf" | "sprintf" | "fscanf" | "sscanf" => (2, true, Builtin),
+        "snprintf" => (3, true, Builtin),
+        "wprintf" | "wscanf" | "syscall" | "prctl" | "ulimit" => (1, true, Distinct),
         "open" | "fcntl" | "ioctl" | "execl" | "execle" | "execlp" | "sem_open" | "dprintf" | "asprintf"
-        | "fwprintf" | "fwscanf" | "swscanf" => (2, true, true),
-        "openat" | "semctl" | "swprintf" | "strfmon" => (3, true, true),
-        "mremap" => (4, true, true),
-        "syslog" => (2, false, true),
+        | "fwprintf" | "fwscanf" | "swscanf" => (2, true, Distinct),
+        "openat" | "semctl" | "swprintf" | "strfmon" => (3, true, Distinct),
+        "mremap" => (4, true, Distinct),
+        "syslog" => (2, false, Distinct),
+        "warn" | "warnx" => (1, false, Common),
+        "err" | "errx" => (2, false, Common),
+        "error" => (3, false, Common),
         _ => return None,
     };
-    Some(Variadic { fixed, returns_int, has_calls_checked })
+    Some(Variadic { fixed, returns_int, name })
 }
 
 /// Symbols of `shims/` that the passes look for.

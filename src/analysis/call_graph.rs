@@ -52,6 +52,12 @@ impl CallGraph {
         self.nodes.ids().filter(|&function| predicate(&self.nodes[function])).collect()
     }
 
+    /// What a function's code and its name show.
+    pub fn convention(&self, module: &Module, function: FunctionId) -> Convention {
+        let function = module.resolve(function);
+        self.nodes[function].convention.or_by_name(module, function)
+    }
+
     /// The functions that can be reached other than by a direct call from this module.
     pub fn escaping(&self, module: &Module) -> Result<IdSet<FunctionId>> {
         let mut escaping: Vec<FunctionId> = module.table_functions()?;

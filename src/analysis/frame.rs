@@ -19,6 +19,8 @@ pub enum Address {
         /// If it is certainly the stack pointer on entry plus this.
         offset: Option<i32>,
         may_be_bottom: bool,
+        /// Whether it may be the address of a fixed variable, straight from the frame's base.
+        may_be_fixed: bool,
     },
 }
 
@@ -35,14 +37,23 @@ impl Address {
         matches!(self, Self::Frame { may_be_bottom: true, .. })
     }
 
+    pub fn may_be_fixed(self) -> bool {
+        matches!(self, Self::Frame { may_be_fixed: true, .. })
+    }
+
     fn somewhere(may_be_bottom: bool) -> Self {
-        Self::Frame { offset: None, may_be_bottom }
+        Self::Frame { offset: None, may_be_bottom, may_be_fixed: false }
+    }
+
+    fn without_offset(self) -> Self {
+        Self::Frame { offset: None, may_be_bottom: self.may_be_bottom(), may_be_fixed: self.may_be_fixed() }
     }
 
     fn plus(self, amount: i32) -> Self {
         Self::Frame {
             offset: self.offset().map(|offset| offset.wrapping_add(amount)),
             may_be_bottom: self.may_be_bottom() && amount <= 0 && amount % STACK_ALIGNMENT == 0,
+            may_be_fixed: self.may_be_fixed(),
         }
     }
 }
@@ -52,7 +63,11 @@ impl Fact for Address {
         if self == other {
             self
         } else if self.may_be_in_frame() || other.may_be_in_frame() {
-            Self::somewhere(self.may_be_bottom() || other.may_be_bottom())
+            Self::Frame {
+                offset: None,
+                may_be_bottom: self.may_be_bottom() || other.may_be_bottom(),
+                may_be_fixed: self.may_be_fixed() || other.may_be_fixed(),
+            }
         } else {
             Self::Elsewhere
         }
@@ -70,10 +85,20 @@ pub fn lowers_bottom(op: Op, result: Address) -> bool {
 }
 
 pub fn trace_frame(module: &Module, body: &Body, stack_pointer: GlobalId) -> Values<Address> {
+    Values::trace(module, body, |_, op, operands| evaluate(op, operands, stack_pointer))
+}
+
+/// Like [`trace_frame`], but a [sketch](Values::sketch).
+pub fn sketch_frame(module: &Module, body: &Body, stack_pointer: GlobalId) -> Values<Address> {
+    Values::sketch(module, body, |_, op, operands| evaluate(op, operands, stack_pointer))
+}
+
+#[inline]
+fn evaluate(op: Op, operands: &[Address], stack_pointer: GlobalId) -> Address {
     use Address::{Constant, Elsewhere, Frame};
-    Values::trace(module, body, |_, op, operands| match (op, operands) {
+    match (op, operands) {
         (Op::GlobalGet(global), _) if global == stack_pointer => {
-            Frame { offset: Some(0), may_be_bottom: true }
+            Frame { offset: Some(0), may_be_bottom: true, may_be_fixed: true }
         }
         (Op::I32Const(value), _) => Constant(value),
         (
@@ -83,13 +108,15 @@ pub fn trace_frame(module: &Module, body: &Body, stack_pointer: GlobalId) -> Val
         (Op::I32_SUB, &[frame @ Frame { .. }, Constant(amount)]) => frame.plus(amount.wrapping_neg()),
         (Op::I32_AND, &[Frame { .. }, Constant(0..)]) => Address::somewhere(false),
         // LLVM uses the result of `memcpy` or `memset` in place of its first argument.
-        (Op::I32_SUB | Op::I32_AND, &[frame @ Frame { .. }, _])
-        | (Op::Call(_), &[frame @ Frame { .. }, _, _]) => Address::somewhere(frame.may_be_bottom()),
+        (Op::I32_AND, &[frame @ Frame { .. }, _]) | (Op::Call(_), &[frame @ Frame { .. }, _, _]) => {
+            frame.without_offset()
+        }
+        (Op::I32_SUB, &[frame @ Frame { .. }, _]) => Address::somewhere(frame.may_be_bottom()),
         (Op::Simple { .. } | Op::Verbatim { .. }, _)
             if operands.iter().any(|value| value.may_be_in_frame()) =>
         {
             Address::somewhere(false)
         }
         _ => Elsewhere,
-    })
+    }
 }

@@ -3,6 +3,7 @@
 //! Walks through a function build on [`Nesting`], on [`OperandStack`] if they follow values, and
 //! on `dataflow` if they follow control.
 
+mod argument_lists;
 mod call_graph;
 mod convention;
 mod dataflow;
@@ -16,8 +17,10 @@ mod operands;
 mod scans;
 mod summary;
 mod values;
+mod variadic_traces;
 mod verify;
 
+pub use argument_lists::calls_with_list;
 pub use call_graph::{CallGraph, Node};
 pub use convention::Convention;
 pub use frame::{Address, STACK_ALIGNMENT, lowers_bottom, trace_frame};

@@ -1,10 +1,14 @@
 //! Follows values from the operators that make them, through locals, the operand stack and the
 //! slots of the stack frame, to the operators that use them.
 //!
-//! It goes by control flow, so it does not matter how the compiler laid the code out or which
-//! variables share a local. The function must have no legacy exceptions.
+//! A *trace* goes by control flow, so it does not matter which variables share a local. A *sketch* has
+//! one fact for each local. It is far cheaper, and as sharp where each local is set once, as at `-O0`.
+//! The function must have no legacy exceptions.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::dataflow::{Direction, Problem, Worklist};
 use super::flow::{Block, FlowGraph};
@@ -46,28 +50,31 @@ impl<F: Fact> Values<F> {
     pub fn trace(module: &Module, body: &Body, evaluate: impl Fn(usize, Op, &[F]) -> F) -> Self {
         let graph = FlowGraph::new(body);
         let mut tracer = Tracer {
-            body,
+            evaluator: Evaluator::new(module, body, evaluate),
             graph: &graph,
-            evaluate,
-            values: Self {
-                results: vec![None; body.instrs.len()],
-                sources: Sources::find(module, body),
-                locals_after: BTreeMap::new(),
-            },
             live: live_after_blocks(body, &graph),
             on_entry: IdVec::filled(None, graph.last.len()),
             locals: BTreeMap::new(),
-            slots: BTreeMap::new(),
-            has_changed: true,
         };
         tracer.on_entry[Block::ENTRY] = Some(BTreeMap::new());
         // The edges of the graph carry locals only, so operands and slots may take another round.
         let mut worklist = Worklist::new(Direction::Forward);
-        while std::mem::take(&mut tracer.has_changed) {
+        while std::mem::take(&mut tracer.evaluator.has_changed) {
             graph.last.ids().for_each(|block| worklist.add(block));
             worklist.solve(&graph, &mut tracer);
         }
-        tracer.values
+        tracer.evaluator.values
+    }
+
+    /// Like [`Self::trace`], but all code counts as reached, and there are no [`Self::locals_after`].
+    pub fn sketch(module: &Module, body: &Body, evaluate: impl Fn(usize, Op, &[F]) -> F) -> Self {
+        let mut evaluator = Evaluator::new(module, body, evaluate);
+        let mut locals = IdVec::filled(Cell::default(), body.locals.len());
+        body.params().for_each(|param| locals[param].fact = Some(F::default()));
+        while std::mem::take(&mut evaluator.has_changed) {
+            evaluator.run(0..body.instrs.len(), &mut locals);
+        }
+        evaluator.values
     }
 
     pub fn result(&self, position: usize) -> F {
@@ -132,41 +139,105 @@ fn live_after_blocks(body: &Body, graph: &FlowGraph) -> IdVec<Block, LocalSet> {
     graph.last.iter().map(live_after).collect()
 }
 
-/// A local that is missing has the default fact.
+/// Where the facts about locals are kept.
+trait Store<F> {
+    fn read(&mut self, local: Local) -> F;
+
+    /// Returns whether this makes an earlier `read` wrong.
+    fn write(&mut self, local: Local, fact: F) -> bool;
+}
+
+/// The locals at one point. One that is missing has the default fact.
 type Locals<F> = BTreeMap<Local, F>;
 
-struct Tracer<'t, F, Evaluate> {
-    body: &'t Body,
-    graph: &'t FlowGraph,
+impl<F: Fact> Store<F> for Locals<F> {
+    fn read(&mut self, local: Local) -> F {
+        self.get(&local).copied().unwrap_or_default()
+    }
+
+    fn write(&mut self, local: Local, fact: F) -> bool {
+        self.insert(local, fact);
+        false
+    }
+}
+
+/// What holds for all that is ever put in one place.
+#[derive(Clone, Copy, Default)]
+struct Cell<F> {
+    fact: Option<F>,
+    is_read: bool,
+}
+
+impl<F: Fact> Cell<F> {
+    fn read(&mut self) -> F {
+        self.is_read = true;
+        *self.fact.get_or_insert_default()
+    }
+
+    /// Returns whether this makes an earlier `read` wrong.
+    fn write(&mut self, fact: F) -> bool {
+        let joined = self.fact.map_or(fact, |old| old.join(fact));
+        self.fact.replace(joined) != Some(joined) && self.is_read
+    }
+}
+
+impl<F: Fact> Store<F> for IdVec<Local, Cell<F>> {
+    fn read(&mut self, local: Local) -> F {
+        self[local].read()
+    }
+
+    fn write(&mut self, local: Local, fact: F) -> bool {
+        self[local].write(fact)
+    }
+}
+
+/// Works out the results of operators.
+struct Evaluator<'e, F, Evaluate> {
+    body: &'e Body,
     evaluate: Evaluate,
     values: Values<F>,
-    live: IdVec<Block, LocalSet>,
-    /// `None` until control is known to reach the block.
-    on_entry: IdVec<Block, Option<Locals<F>>>,
-    /// Those of the block being visited.
-    locals: Locals<F>,
     /// What has been stored at each constant offset from any address.
-    slots: BTreeMap<u32, F>,
+    slots: FxHashMap<u32, Cell<F>>,
     has_changed: bool,
 }
 
-impl<F: Fact, Evaluate: Fn(usize, Op, &[F]) -> F> Tracer<'_, F, Evaluate> {
-    fn run(&mut self, position: usize, operands: &[F]) -> F {
+impl<'e, F: Fact, Evaluate: Fn(usize, Op, &[F]) -> F> Evaluator<'e, F, Evaluate> {
+    fn new(module: &Module, body: &'e Body, evaluate: Evaluate) -> Self {
+        let values = Values {
+            results: vec![None; body.instrs.len()],
+            sources: Sources::find(module, body),
+            locals_after: BTreeMap::new(),
+        };
+        Self { body, evaluate, values, slots: FxHashMap::default(), has_changed: true }
+    }
+
+    fn run(&mut self, positions: Range<usize>, locals: &mut impl Store<F>) {
+        let mut operands = Vec::new();
+        for position in positions {
+            operands.clear();
+            operands.extend(self.values.operands(position));
+            let new = self.result(position, &operands, locals);
+            let result = &mut self.values.results[position];
+            let joined = result.map_or(new, |old| old.join(new));
+            self.has_changed |= result.replace(joined).is_some_and(|old| old != joined);
+        }
+    }
+
+    #[inline]
+    fn result(&mut self, position: usize, operands: &[F], locals: &mut impl Store<F>) -> F {
         match self.body.instrs[position].op {
-            Op::LocalGet(local) => self.locals.get(&local).copied().unwrap_or_default(),
+            Op::LocalGet(local) => locals.read(local),
             Op::LocalSet(local) | Op::LocalTee(local) => {
-                self.locals.insert(local, operands[0]);
+                self.has_changed |= locals.write(local, operands[0]);
                 operands[0]
             }
             Op::End => operands.iter().copied().reduce(F::join).unwrap_or_default(),
             Op::I32_SELECT => operands[0].join(operands[1]),
             op @ Op::Memory { offset, .. } if op.is_like(Op::load(I32, offset)) => {
-                self.slots.get(&offset).copied().unwrap_or_default()
+                self.slots.entry(offset).or_default().read()
             }
             op @ Op::Memory { offset, .. } if op.is_like(Op::store(I32, offset)) => {
-                let slot = self.slots.entry(offset).or_default();
-                let joined = slot.join(operands[1].through_memory());
-                self.has_changed |= std::mem::replace(slot, joined) != joined;
+                self.has_changed |= self.slots.entry(offset).or_default().write(operands[1].through_memory());
                 F::default()
             }
             op => (self.evaluate)(position, op, operands),
@@ -174,21 +245,23 @@ impl<F: Fact, Evaluate: Fn(usize, Op, &[F]) -> F> Tracer<'_, F, Evaluate> {
     }
 }
 
+struct Tracer<'t, F, Evaluate> {
+    evaluator: Evaluator<'t, F, Evaluate>,
+    graph: &'t FlowGraph,
+    live: IdVec<Block, LocalSet>,
+    /// `None` until control is known to reach the block.
+    on_entry: IdVec<Block, Option<Locals<F>>>,
+    /// Those of the block being visited.
+    locals: Locals<F>,
+}
+
 impl<F: Fact, Evaluate: Fn(usize, Op, &[F]) -> F> Problem for Tracer<'_, F, Evaluate> {
     fn visit(&mut self, block: Block) {
         let Some(on_entry) = &self.on_entry[block] else { return };
         self.locals.clone_from(on_entry);
-        let mut operands = Vec::new();
-        for position in self.graph.positions(block) {
-            operands.clear();
-            operands.extend(self.values.operands(position));
-            let new = self.run(position, &operands);
-            let result = &mut self.values.results[position];
-            let joined = result.map_or(new, |old| old.join(new));
-            self.has_changed |= result.replace(joined).is_some_and(|old| old != joined);
-        }
+        self.evaluator.run(self.graph.positions(block), &mut self.locals);
         self.locals.retain(|&local, fact| self.live[block].contains(local) && *fact != F::default());
-        self.values.locals_after.insert(self.graph.last[block] as usize, self.locals.clone());
+        self.evaluator.values.locals_after.insert(self.graph.last[block] as usize, self.locals.clone());
     }
 
     fn flow(&mut self, from: Block, to: Block) -> bool {

@@ -71,7 +71,10 @@ impl Report {
     pub(super) fn record_unadapted(&mut self, Unadapted { missing, unfit }: Unadapted) {
         let causes = [
             (&missing, "lind-cc cannot find that function in the output"),
-            (&unfit, "it returns a structure, or takes or returns a vector"),
+            (
+                &unfit,
+                "it returns a structure, takes or returns a vector, or may be variadic without our mark",
+            ),
         ];
         for (callees, cause) in causes {
             let warn = |callee| format!("a call of `{callee}` with the wrong type will trap: {cause}");

@@ -208,6 +208,11 @@ impl Op {
         matches!(self, Op::Memory { effect: Effect { push: Some(_), .. }, .. })
     }
 
+    /// Whether it stores one or two bytes.
+    pub fn is_short_store(self) -> bool {
+        matches!(self, Op::Memory { opcode: 0x3a..=0x3d, .. })
+    }
+
     /// Whether both are the same load or store, whatever their offsets and alignments.
     pub fn is_like(self, other: Op) -> bool {
         matches!((self, other), (Op::Memory { opcode: one, .. }, Op::Memory { opcode: another, .. }) if one == another)

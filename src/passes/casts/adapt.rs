@@ -9,12 +9,16 @@
 //! The classes are in a [`SlotMap`]. An adapter widens the arguments and calls the one
 //! [`Dispatcher`], which narrows them for the target's class, so the code grows with the number of
 //! types and not with its square.
+//!
+//! A variadic function is in another class than a plain one of its signature. Only a call that may
+//! pass a list of arguments expects that class.
 
 use rustc_hash::FxHashMap;
 
 use super::dispatcher::{Description, Dispatcher};
+use super::shape::Shape;
 use super::slot_map::SlotMap;
-use super::{call_wide, can_widen};
+use super::{call_wide, can_widen, indirect_calls_with_list, indirect_type};
 use crate::analysis::{CallGraph, Nesting};
 use crate::error::Result;
 use crate::lind;
@@ -28,12 +32,18 @@ use crate::wasm::{
 /// out in its loops only, and calls it elsewhere.
 const MOST_INLINE_CHECKS: usize = 2;
 
+/// Added to the slot that an adapter is told of, if the call may pass a list.
+const WITH_LIST: i32 = i32::MIN;
+
 pub struct Adapters {
     map: SlotMap,
+    stack_pointer: Option<GlobalId>,
     /// The global that tells an adapter which slot was meant.
     target: GlobalId,
     /// By call type: how calls are checked, and that check as a function from slot to slot.
     routes: FxHashMap<TypeId, (Route, FunctionId)>,
+    /// For the types where it matters: how calls that may pass a list are checked.
+    routes_with_list: FxHashMap<TypeId, Route>,
     /// The functions that this pass added. A signal handler must not run before an adapter has
     /// read its target, and needs not: the target has its own check.
     pub added: IdSet<FunctionId>,
@@ -46,6 +56,7 @@ struct Route {
     adapter: u32,
     /// Whether calls into other modules go to the adapter too.
     takes_foreign: bool,
+    has_list: bool,
 }
 
 impl Adapters {
@@ -68,23 +79,30 @@ impl Adapters {
 
         let first_added = module.functions.next_id();
         let target = module.add_global("__lind_cc_miscast_target", I32, GlobalSource::Integer(0));
+        let has_variadics = map.classes.has_variadics();
         // A variadic callee needs even the arguments that no function has parameters for.
-        let widest = map.classes.types.iter().chain(call_types.iter().filter(|_| map.has_variadics));
+        let widest = map.classes.types.iter().chain(call_types.iter().filter(|_| has_variadics));
         let width = widest.map(|&ty| module.signature(ty).params().len()).max().unwrap_or(0);
-        let dispatcher = Dispatcher::add(module, &map.classes.types, width, map.has_variadics);
+        let dispatcher = Dispatcher::add(module, &map.classes.types, width, has_variadics);
         let lookup = map.add_lookup(module);
-        let mut pass = Self { map, target, routes: FxHashMap::default(), added: IdSet::default() };
+        let mut pass = Self {
+            map,
+            stack_pointer: module.find_global(lind::STACK_POINTER),
+            target,
+            routes: FxHashMap::default(),
+            routes_with_list: FxHashMap::default(),
+            added: IdSet::default(),
+        };
 
         let check_type = module.intern_signature(&[I32], &[I32]);
         let mut adapters = Vec::new();
         for (adapter, ty) in (used_slots..).zip(call_types) {
             adapters.push(pass.add_adapter(module, ty, lookup, dispatcher));
             let signature = module.signature(ty);
-            let route = Route {
-                class: pass.map.classes.find(signature),
-                adapter,
-                takes_foreign: pass.may_meet_foreign_variadic(signature),
-            };
+            let route = pass.route(signature, adapter, false);
+            if pass.map.classes.may_take_list_from(signature) {
+                pass.routes_with_list.insert(ty, pass.route(signature, adapter, true));
+            }
             let name = format!("__lind_cc_check_type_{}", ty.0);
             let check = module.add_function(name, check_type, FunctionSource::Helper, |_, body, code| {
                 code.push(Op::LocalGet(Local(0)));
@@ -97,13 +115,13 @@ impl Adapters {
         Ok(Some(pass))
     }
 
-    /// Whether a call of this type could be a miscast one of the C library's variadic functions.
-    fn may_meet_foreign_variadic(&self, call: &FuncType) -> bool {
-        let class = self.map.classes.find(call);
-        let fits = |callee: Description| {
-            callee.class != class && usize::from(callee.convention) <= call.params().len()
-        };
-        self.map.foreign.iter().any(|&(_, callee)| fits(callee))
+    fn route(&self, call: &FuncType, adapter: u32, has_list: bool) -> Route {
+        let class = self.map.classes.find(call, has_list);
+        // The call could be a miscast one of the C library's variadic functions.
+        let fits =
+            |callee: Description| callee.class != class && callee.expectation.params() <= call.params().len();
+        let takes_foreign = self.map.foreign.iter().any(|&(_, callee)| fits(callee));
+        Route { class, adapter, takes_foreign, has_list }
     }
 
     fn add_adapter(
@@ -116,15 +134,20 @@ impl Adapters {
         let name = format!("__lind_cc_adapt_type_{}", ty.0);
         module.add_function(name, ty, FunctionSource::Generated, |module, body, code| {
             let signature = module.signature(ty);
-            let (slot, description) = (body.new_local(I32), body.new_local(I32));
-            code.extend([
-                Op::GlobalGet(self.target),
-                Op::LocalTee(slot),
-                Op::call(lookup),
-                Op::LocalTee(description),
-            ]);
+            let [slot, description, shape] = [(); 3].map(|()| body.new_local(I32));
+            code.extend([Shape::HAS_LIST, 0].map(|flag| Op::I32Const(Shape::of(signature) | flag)));
+            code.extend([Op::GlobalGet(self.target), Op::I32Const(WITH_LIST), Op::I32_AND]);
+            code.extend([Op::I32_SELECT, Op::LocalSet(shape)]);
+            code.extend([Op::GlobalGet(self.target), Op::I32Const(!WITH_LIST), Op::I32_AND]);
+            code.extend([Op::LocalTee(slot), Op::call(lookup), Op::LocalTee(description)]);
             code.begin_if(body);
-            call_wide(code, signature, dispatcher.width, &dispatcher.call(signature, slot, description));
+            let call = [
+                Op::LocalGet(slot),
+                Op::LocalGet(description),
+                Op::LocalGet(shape),
+                Op::call(dispatcher.function),
+            ];
+            call_wide(code, signature, dispatcher.width, &call);
             code.extend([Op::Return, Op::End]);
             code.extend(body.params().map(Op::LocalGet));
             code.extend([Op::LocalGet(slot), Op::Call(Callee::Indirect { ty, table: 0 })]);
@@ -134,7 +157,11 @@ impl Adapters {
     /// Replaces the slot on the stack by the adapter's, if its class is another. `slot` is a free local.
     fn write_check(&self, body: &mut Body, code: &mut Code, route: Route, slot: Local) {
         let redirect = |code: &mut Code| {
-            code.extend([Op::LocalGet(slot), Op::GlobalSet(self.target), Op::u32_const(route.adapter)]);
+            code.push(Op::LocalGet(slot));
+            if route.has_list {
+                code.extend([Op::I32Const(WITH_LIST), Op::I32_OR]);
+            }
+            code.extend([Op::GlobalSet(self.target), Op::u32_const(route.adapter)]);
             code.apply_base(self.map.table_base, Op::I32_ADD);
             code.push(Op::LocalSet(slot));
         };
@@ -169,20 +196,23 @@ impl BodyPass for Adapters {
         !function.summary().indirect_types.is_empty() && !self.added.contains(function.id)
     }
 
-    fn run(&self, Subject { body, .. }: &mut Subject) -> Result<()> {
-        let route_of = |op| match op {
-            Op::Call(Callee::Indirect { ty, table: 0 }) | Op::TailCall(Callee::Indirect { ty, table: 0 }) => {
-                self.routes.get(&ty)
-            }
-            _ => None,
-        };
+    fn run(&self, function: &mut Subject) -> Result<()> {
+        let with_list = indirect_calls_with_list(function, self.stack_pointer, |ty| {
+            self.routes_with_list.contains_key(&ty)
+        });
+        let body = &mut function.body;
+        let route_of = |op| self.routes.get(&indirect_type(op)?);
         let has_few = body.ops().filter_map(route_of).count() <= MOST_INLINE_CHECKS;
         let slot = body.new_local(I32);
         // For each open construct, whether it is or lies in a loop.
         let mut nesting = Nesting::new(body, false);
-        body.rewrite(|body, code, op| {
+        body.rewrite_at(|body, code, position, op| {
             nesting.step(op, |&is_in_loop| is_in_loop || matches!(op, Op::Loop(_)));
             match route_of(op) {
+                Some(_) if with_list.binary_search(&position).is_ok() => {
+                    let ty = indirect_type(op).expect("only indirect calls have routes");
+                    self.write_check(body, code, self.routes_with_list[&ty], slot)
+                }
                 Some(&(route, _)) if has_few || nesting.innermost().data => {
                     self.write_check(body, code, route, slot)
                 }

@@ -8,13 +8,12 @@
 
 use std::collections::HashMap;
 
-use super::{can_widen, narrow, widen};
+use super::{can_widen, narrow, size_in_list, widen};
 use crate::analysis::{Convention, STACK_ALIGNMENT};
 use crate::error::Result;
 use crate::lind;
 use crate::wasm::{
-    self, Body, Code, F64, FuncType, Function, FunctionId, FunctionSource, I32, I64, Local, Module, Op,
-    ValType,
+    self, Body, Code, FuncType, Function, FunctionId, FunctionSource, I32, Local, Module, Op, ValType,
 };
 
 pub const LINKER_STUB_PREFIX: &str = "signature_mismatch:";
@@ -110,13 +109,18 @@ fn write_adapter(
         (FuncType::new(body.locals.to_vec(), body.results().to_vec()), module.function_type(callee));
     let lacks_structure =
         convention == Convention::MayReturnStructure && body.param_count + 1 == real.params().len();
-    if !can_widen(&declared) || !can_widen(real) || lacks_structure {
+    let fixed = real.params().len().saturating_sub(1);
+    let variable_types = declared.params().get(fixed..).unwrap_or_default();
+    let is_in_doubt = convention == Convention::MayBeVariadic && needs_list(variable_types);
+    if !can_widen(&declared) || !can_widen(real) || lacks_structure || is_in_doubt {
         return code.push(Op::Unreachable);
     }
     let mut arguments: Vec<Local> = body.params().collect();
-    let fixed = real.params().len().saturating_sub(1);
     let mut release = None;
-    if convention == Convention::Variadic && declared.params().get(fixed..).is_some_and(needs_list) {
+    if convention == Convention::Variadic && variable_types == [I32] {
+        // Only each call can tell whether it passes a list, so the adapter is variadic itself.
+        code.extend(Convention::MARK);
+    } else if convention == Convention::Variadic && needs_list(variable_types) {
         let variable = &arguments[fixed..];
         let Some(stack_pointer) = module.find_global(lind::STACK_POINTER) else {
             return code.push(Op::Unreachable);
@@ -152,9 +156,4 @@ fn write_adapter(
 /// memory. A single `i32` may be the address at which the caller has done that.
 fn needs_list(variable: &[ValType]) -> bool {
     !matches!(variable, [] | [I32])
-}
-
-/// The size of a variable argument, which is its alignment too.
-pub(super) fn size_in_list(ty: ValType) -> u32 {
-    if let I64 | F64 = ty { 8 } else { 4 }
 }

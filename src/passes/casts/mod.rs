@@ -3,16 +3,21 @@
 //! In WebAssembly such a call traps. The cures here widen every argument to `i64`, drop the
 //! surplus and pass zero for what is missing. For calls through pointers, [`adapt`] does so only
 //! when the types differ, and [`uniform`] is Lind's ABI, which does so always. [`direct`] and
-//! [`unprototyped`] are for calls by name.
+//! [`unprototyped`] are for calls by name, and [`list_guard`] works in the callee.
 
 pub mod adapt;
 pub mod direct;
 mod dispatcher;
+pub mod list_guard;
+mod shape;
 mod slot_map;
 pub mod uniform;
 pub mod unprototyped;
 
-use crate::wasm::{Code, F32, F64, FuncType, I32, I64, Local, Op, ValType};
+use crate::analysis::{STACK_ALIGNMENT, calls_with_list};
+use crate::lind;
+use crate::passes::Subject;
+use crate::wasm::{Callee, Code, F32, F64, FuncType, GlobalId, I32, I64, Local, Op, TypeId, ValType};
 
 /// Whether every value of a signature fits an `i64`.
 fn can_widen(ty: &FuncType) -> bool {
@@ -62,4 +67,45 @@ fn call_narrow(code: &mut Code, ty: &FuncType, call: &[Op]) {
     }
     code.extend(call.iter().copied());
     widen(code, ty.results().first().copied());
+}
+
+/// The size of a variable argument, which is its alignment too.
+fn size_in_list(ty: ValType) -> u32 {
+    if let I64 | F64 = ty { 8 } else { 4 }
+}
+
+/// A function whose only call is a tail call may keep its frame below the stack pointer.
+const ROOM_FOR_LIST_OF_ONE: i32 = lind::RED_ZONE + STACK_ALIGNMENT;
+
+/// Takes stack for a list that holds `argument`, and pushes its address.
+fn write_list_of_one(code: &mut Code, stack_pointer: GlobalId, argument: Local) {
+    let list = Op::GlobalGet(stack_pointer);
+    code.add_to_global(stack_pointer, -ROOM_FOR_LIST_OF_ONE);
+    code.extend([list, Op::LocalGet(argument), Op::store(I32, 0), list]);
+}
+
+/// The type of a call through the table of functions.
+fn indirect_type(op: Op) -> Option<TypeId> {
+    match op {
+        Op::Call(Callee::Indirect { ty, table: 0 }) | Op::TailCall(Callee::Indirect { ty, table: 0 }) => {
+            Some(ty)
+        }
+        _ => None,
+    }
+}
+
+/// The positions of the indirect calls that may pass a list, among those of the types that `matters` picks.
+fn indirect_calls_with_list(
+    function: &Subject,
+    stack_pointer: Option<GlobalId>,
+    matters: impl Fn(TypeId) -> bool,
+) -> Vec<usize> {
+    let calls = function.body.ops().enumerate().filter(|&(_, op)| indirect_type(op).is_some_and(&matters));
+    let calls: Vec<usize> = calls.map(|(position, _)| position).collect();
+    match stack_pointer {
+        Some(stack_pointer) if !function.summary().has_legacy_try => {
+            calls_with_list(function.module, &function.body, stack_pointer, &calls)
+        }
+        _ => calls,
+    }
 }

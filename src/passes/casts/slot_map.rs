@@ -1,12 +1,15 @@
 //! The description of each table slot, kept in linear memory for the code to look up.
 //!
 //! The map has a byte with the class of each of the module's own slots, and after those a byte with
-//! the convention of each. Of other modules' slots, only the C library's variadic functions are known.
+//! the expectation of each. Of other modules' slots, only the C library's variadic functions are known.
+
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
 use super::can_widen;
-use super::dispatcher::{CONVENTION_SHIFT, Description};
+use super::dispatcher::{Description, EXPECTATION_SHIFT};
+use super::shape::Expectation;
 use crate::analysis::{CallGraph, Convention};
 use crate::error::Result;
 use crate::lind;
@@ -15,31 +18,49 @@ use crate::wasm::{
     Module, Offset, Op, TypeId,
 };
 
-/// Numbers the signatures in the table from one.
+/// Numbers the signatures in the table from one. Variadic functions have classes of their own.
 #[derive(Default)]
 pub struct Classes {
     pub types: Vec<TypeId>,
-    numbers: FxHashMap<FuncType, u8>,
+    numbers: FxHashMap<(FuncType, bool), u8>,
+    /// The number of parameters of each variadic class.
+    variadic_params: Vec<usize>,
 }
 
 impl Classes {
     /// The class of a signature that no function in the table has.
     const ABSENT: u8 = u8::MAX;
 
-    pub fn find(&self, signature: &FuncType) -> u8 {
-        self.numbers.get(signature).copied().unwrap_or(Self::ABSENT)
+    /// The class that a call most likely goes to.
+    pub fn find(&self, signature: &FuncType, has_list: bool) -> u8 {
+        let find = |is_variadic| self.numbers.get(&(signature.clone(), is_variadic)).copied();
+        find(has_list).or_else(|| find(false)).unwrap_or(Self::ABSENT)
+    }
+
+    pub fn has_variadics(&self) -> bool {
+        !self.variadic_params.is_empty()
+    }
+
+    /// Whether the last argument of such a call may be where a variadic function has its list.
+    pub fn may_take_list_from(&self, call: &FuncType) -> bool {
+        call.params().last() == Some(&I32) && self.variadic_params.contains(&call.params().len())
     }
 
     fn describe(&mut self, module: &Module, ty: TypeId, convention: Convention) -> Description {
         let signature = module.signature(ty);
-        if !self.numbers.contains_key(signature) {
-            if !can_widen(signature) || self.types.len() + 1 == usize::from(Self::ABSENT) {
-                return Description::default();
+        let Some(expectation) = Expectation::new(convention, signature) else {
+            return Description::default();
+        };
+        let class = match self.numbers.entry((signature.clone(), expectation.is_variadic())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) if can_widen(signature) && self.types.len() + 1 < Self::ABSENT.into() => {
+                self.types.push(ty);
+                self.variadic_params.extend(expectation.is_variadic().then_some(signature.params().len()));
+                *new.insert(self.types.len() as u8)
             }
-            self.types.push(ty);
-            self.numbers.insert(signature.clone(), self.types.len() as u8);
-        }
-        Description::new(self.find(signature), signature, convention)
+            Entry::Vacant(_) => return Description::default(),
+        };
+        Description { class, expectation }
     }
 }
 
@@ -50,7 +71,6 @@ pub struct SlotMap {
     pub classes: Classes,
     /// The cells that hold the slots of the C library's variadic functions.
     pub foreign: Vec<(GlobalId, Description)>,
-    pub has_variadics: bool,
 }
 
 impl SlotMap {
@@ -65,8 +85,7 @@ impl SlotMap {
     ) -> Result<Option<Self>> {
         let mut classes = Classes::default();
         let mut describe = |function: FunctionId| {
-            let convention = graph.nodes[module.resolve(function)].convention.or_by_name(module, function);
-            classes.describe(module, module.functions[function].ty, convention)
+            classes.describe(module, module.functions[function].ty, graph.convention(module, function))
         };
         let mut descriptions = vec![Description::default(); first.constant as usize];
         descriptions.extend(functions.iter().copied().map(&mut describe));
@@ -78,14 +97,15 @@ impl SlotMap {
             descriptions.extend(published.filter_map(Export::function).map(&mut describe));
         }
         let foreign = describe_foreign(module, &mut classes);
-        let has_variadics = !foreign.is_empty() || descriptions.iter().any(|slot| slot.is_variadic());
 
         let slots = descriptions.len() as u32;
         let Some(address) = reserve_memory(module, 2 * slots)? else { return Ok(None) };
-        let bytes =
-            descriptions.iter().map(|slot| slot.class).chain(descriptions.iter().map(|slot| slot.convention));
+        let bytes = descriptions
+            .iter()
+            .map(|slot| slot.class)
+            .chain(descriptions.iter().map(|slot| slot.expectation.0));
         store(module, address, bytes.collect());
-        Ok(Some(Self { table_base: first.base, slots, address, classes, foreign, has_variadics }))
+        Ok(Some(Self { table_base: first.base, slots, address, classes, foreign }))
     }
 
     /// Opens an `if` that runs when the slot in the local `slot` is one of the module's own.
@@ -115,7 +135,7 @@ impl SlotMap {
             self.begin_if_own(body, code, slot);
             code.push(Op::LocalGet(slot));
             self.load(code, self.slots);
-            code.extend([Op::I32Const(CONVENTION_SHIFT), Op::I32_SHL, Op::LocalGet(slot)]);
+            code.extend([Op::I32Const(EXPECTATION_SHIFT), Op::I32_SHL, Op::LocalGet(slot)]);
             self.load_class(code);
             code.extend([Op::I32_OR, Op::Return, Op::End]);
             for &(cell, description) in &self.foreign {
@@ -138,7 +158,7 @@ fn describe_foreign(module: &mut Module, classes: &mut Classes) -> Vec<(GlobalId
         {
             let ty = module
                 .intern_signature(&vec![I32; known.fixed + 1], if known.returns_int { &[I32] } else { &[] });
-            foreign.push((cell, classes.describe(module, ty, Convention::Variadic)));
+            foreign.push((cell, classes.describe(module, ty, Convention::of_library_function(known))));
         }
     }
     foreign

@@ -27,11 +27,64 @@ C
 
 test_a_variadic_function_without_a_prototype_gets_its_one_argument() {
   program second.c '#include <stdarg.h>
-    int second(int first, ...) { va_list list; va_start(list, first); return va_arg(list, int); }'
-  program main.c 'int second(); int main(int count, char **words) { printf("%d\n", second(1, 41 + count)); }'
+    int second(int first, ...) { va_list list; va_start(list, first); return va_arg(list, int); }
+    int pointee(int first, ...) { va_list list; va_start(list, first); return *va_arg(list, int *); }
+    void show(int first, ...) { va_list list; va_start(list, first); printf("%d ", va_arg(list, int)); }'
+  program main.c 'int second(), pointee(), show();
+    __attribute__((noinline)) int only_written(void) { int local = 7; return pointee(1, &local); }
+    int main(int count, char **words) {
+      show(1, 4096);
+      printf("%d %d %d\n", second(1, 41 + count), second(1, 0), only_written());
+    }'
   for level in -O0 -O2; do
-    silent lind-cc -w "$level" main.c second.c
-    prints 42 lind-run a.out
+    says 'signature mismatch: show' lind-cc -w "$level" main.c second.c
+    prints '4096 42 0 7' lind-run a.out
+  done
+}
+
+test_a_variadic_function_of_a_library_gets_its_one_argument() { # lind
+  program second.c '#include <stdarg.h>
+    int second(int first, ...) { va_list list; va_start(list, first); return va_arg(list, int); }'
+  program main.c 'int second(int, int);
+    int main(void) { int (*volatile call)(int, int) = second; printf("%d %d\n", second(1, 42), call(1, -5)); }'
+  lind-cc -O2 -shared second.c -o libsecond.so
+  silent lind-cc -O2 main.c -L. -lsecond
+  prints '42 -5' lind-run a.out
+}
+
+test_a_miscast_call_of_a_variadic_function_without_the_mark_is_an_error() {
+  cat >unmarked.c <<'C'
+int vprintf(const char *, __builtin_va_list);
+int add(int count, ...) {
+    __builtin_va_list list;
+    __builtin_va_start(list, count);
+    while (count-- > 1) __builtin_va_arg(list, int);
+    return __builtin_va_arg(list, int);
+}
+int say(const char *format, ...) {
+    __builtin_va_list list;
+    __builtin_va_start(list, format);
+    return vprintf(format, list);
+}
+C
+  program pointer.c 'int add(int, ...), say(const char *, ...);
+    int main(int count, char **words) {
+      int (*volatile call)(const char *, int, int) = count > 1 ? (void *)add : (void *)say;
+      call(count > 1 ? (char *)2 : "%d %d", 8192, 8192);
+    }'
+  program direct.c 'int add(); int main(void) { return add(2, 8192, 8192); }'
+  for level in -O0 -O2; do
+    lind-cc -w "$level" pointer.c unmarked.c
+    fails 'may_be_variadic|unreachable' lind-run a.out
+    fails 'may_be_variadic|unreachable' lind-run a.out add
+    says 'add. with the wrong type will trap: .* may be variadic' lind-cc -w "$level" direct.c unmarked.c
+  done
+}
+
+test_the_uniform_abi_adapts_variadic_calls() { # lind
+  for name in cast_variadic cast_variadic_one_argument; do
+    lind-cc -w -O2 -static --fpcast-emu "$REPOSITORY/tests/cases/$name.c"
+    prints "$(cat "$REPOSITORY/tests/cases/$name.out")" lind-run a.out
   done
 }
 
