@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::passes::asyncify::Asyncify;
 use crate::passes::atomic_stores::AtomicStores;
 use crate::passes::binding::{self, Bindings, lower::Lowering};
-use crate::passes::casts::{adapt::Adapters, direct, uniform::UniformAbi, unprototyped::UnprototypedCalls};
+use crate::passes::casts::{adapt::Adapters, direct, uniform::UniformAbi};
+use crate::passes::casts::{list_guard::ListGuards, unprototyped::UnprototypedCalls};
 use crate::passes::hoist::{exnref::Translation, legacy::LegacyHoist};
 use crate::passes::leaf_frames::LeafFrames;
 use crate::passes::merge_locals::MergeLocals;
@@ -250,6 +251,14 @@ pub const PASSES: &[Row] = &[
         needs: &[NoLegacyExceptions, PlainControlFlow],
         invalidates: &[CompilerFrames],
         prepare: |setup| with_bodies(StackTables::prepare(setup.module)),
+        ..ROW
+    },
+    Row {
+        name: "guard-lists",
+        is_wanted: |options| options.casts != Casts::Trap && translates(options),
+        needs: &[Graph, PlainControlFlow],
+        invalidates: &[CompilerFrames],
+        prepare: |Setup { module, graph, .. }| with_bodies(ListGuards::prepare(module, graph)),
         ..ROW
     },
     Row {
