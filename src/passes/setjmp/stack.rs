@@ -11,11 +11,11 @@
 //!
 //! Such a local may hold another variable. If that has changed since `setjmp`, C leaves its value open.
 
-use crate::analysis::{Address, Nesting, Values, lowers_bottom, trace_frame};
+use crate::analysis::{Address, Nesting, trace_frame};
 use crate::error::Result;
 use crate::lind;
 use crate::passes::{BodyPass, Subject};
-use crate::wasm::{Body, Code, FunctionId, GlobalId, I32, IdSet, Local, Module, Op};
+use crate::wasm::{Body, Callee, Code, FunctionId, GlobalId, I32, IdSet, Local, Module, Op};
 
 pub struct StackReset {
     marker: FunctionId,
@@ -29,14 +29,18 @@ impl StackReset {
     }
 
     /// At `-O0` such a function allocates even its fixed variables one by one, but before any `setjmp`.
-    fn may_allocate_after_setjmp(&self, body: &Body, addresses: &Values<Address>) -> bool {
-        // For each open construct, whether it is or lies in a loop.
-        let mut nesting = Nesting::new(body, false);
+    /// LLVM publishes each new bottom at once, so no values need be followed to tell.
+    fn may_allocate_after_setjmp(&self, body: &Body) -> bool {
+        // For each open construct, the number of loops that it is or lies in. The outermost is LLVM's
+        // own, which repeats only to go on after a `setjmp`.
+        let mut nesting = Nesting::new(body, 0);
         let mut follows_setjmp = false;
         body.ops().enumerate().any(|(position, op)| {
-            nesting.step(op, |&is_in_loop| is_in_loop || matches!(op, Op::Loop(_)));
-            follows_setjmp |= op == Op::call(self.marker);
-            (follows_setjmp || nesting.innermost().data) && lowers_bottom(op, addresses.result(position))
+            nesting.step(op, |&loops| loops + u32::from(matches!(op, Op::Loop(_))));
+            follows_setjmp |= matches!(op, Op::Call(Callee::Direct(callee)) if callee == self.marker);
+            matches!(op, Op::GlobalSet(global) if global == self.stack_pointer)
+                && (follows_setjmp || nesting.innermost().data > 1)
+                && may_publish_lower_bottom(body, position)
         })
     }
 
@@ -68,6 +72,18 @@ impl StackReset {
     }
 }
 
+/// Whether the straight code before `position` may lower an address, and the function goes on after it.
+fn may_publish_lower_bottom(body: &Body, position: usize) -> bool {
+    let is_straight = |op: &Op| {
+        !matches!(op, Op::Call(_) | Op::GlobalSet(_) | Op::BrIf(_)) && op.opens().is_none() && !op.ends_arm()
+    };
+    let (before, after) = (&body.instrs[..position], &body.instrs[position + 1..]);
+    let mut before = before.iter().rev().map(|instr| instr.op).take_while(is_straight);
+    let next = after.iter().map(|instr| instr.op).find(|op| !is_straight(op) || op.diverges());
+    next.is_some_and(|op| op != Op::Return)
+        && before.any(|op| matches!(op, Op::I32_SUB | Op::I32_AND | Op::I32Const(..0)))
+}
+
 impl BodyPass for StackReset {
     fn applies_to(&self, function: &Subject) -> bool {
         function.summary().calls(self.marker)
@@ -75,10 +91,10 @@ impl BodyPass for StackReset {
 
     fn run(&self, function: &mut Subject) -> Result<()> {
         let Subject { module, body, .. } = function;
-        let addresses = trace_frame(module, body, self.stack_pointer);
-        if !self.may_allocate_after_setjmp(body, &addresses) {
+        if !self.may_allocate_after_setjmp(body) {
             return Ok(());
         }
+        let addresses = trace_frame(module, body, self.stack_pointer);
         // Each handler sets the stack pointer from the local that holds the bottom.
         let sources =
             body.ops().zip(body.ops().skip(1)).filter(|&(_, next)| next == Op::GlobalSet(self.stack_pointer));

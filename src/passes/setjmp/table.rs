@@ -15,12 +15,12 @@ use crate::analysis::Values;
 use crate::error::{Result, refuse};
 use crate::lind;
 use crate::passes::{BodyPass, Subject};
-use crate::wasm::{Body, Callee, FunctionId, GlobalId, I32, Module, Op};
+use crate::wasm::{Body, Callee, FunctionId, GlobalId, I32, IdSet, Instr, Local, Module, Op};
 
 /// In bytes, each of which can stand for one `setjmp`; the first stands for none.
 const HEAP_TABLE_SIZE: i32 = 40;
-/// Where the table is among the arguments of `saveSetjmp`.
-const TABLE_ARGUMENT: usize = 2;
+/// Where the table is among the arguments of `saveSetjmp`, counted from the last.
+const TABLE_ARGUMENT: usize = 1;
 
 pub struct StackTables {
     save_setjmp: FunctionId,
@@ -41,29 +41,75 @@ impl StackTables {
 
     fn find_table(&self, module: &Module, body: &Body) -> Option<Table> {
         let (allocation, malloc) = find_allocation(module, body)?;
-        let tables = Values::trace(module, body, |position, op, operands: &[bool]| {
-            position == allocation
-                || op == Op::call(self.save_setjmp) && operands.get(TABLE_ARGUMENT) == Some(&true)
-        });
         let free = format!("{}free", module.symbol(malloc)?.strip_suffix("malloc").unwrap_or_default());
-        let (mut by_name, mut by_use) = (Vec::new(), Vec::new());
-        for (position, op) in body.ops().enumerate() {
-            let (Op::Call(Callee::Direct(callee)) | Op::TailCall(Callee::Direct(callee))) = op else {
-                continue;
-            };
-            let signature = module.function_type(callee);
-            if callee == self.save_setjmp && tables.is_reached(position) && !tables.result(position) {
-                return None;
-            } else if signature.params() != [I32] || !signature.results().is_empty() {
-                continue;
-            } else if module.symbol(callee) == Some(&free) {
-                by_name.push(callee);
-            } else if tables.operands(position).any(|is_table| is_table) {
-                by_use.push(callee);
+        let calls: Vec<(usize, FunctionId)> = (body.ops().enumerate())
+            .filter_map(|(position, op)| match op {
+                Op::Call(Callee::Direct(callee)) | Op::TailCall(Callee::Direct(callee)) => {
+                    Some((position, callee))
+                }
+                _ => None,
+            })
+            .collect();
+        // `is_table` gets a call's position and the place of an operand, counted from the last.
+        let find_releasers = |is_table: &dyn Fn(usize, usize) -> bool| {
+            let mut releasers = Vec::new();
+            for &(position, callee) in &calls {
+                let signature = module.function_type(callee);
+                if callee == self.save_setjmp && !is_table(position, TABLE_ARGUMENT) {
+                    return None;
+                } else if signature.params() == [I32]
+                    && signature.results().is_empty()
+                    && (module.symbol(callee) == Some(&free) || is_table(position, 0))
+                {
+                    releasers.push(callee);
+                }
+            }
+            (!releasers.is_empty()).then_some(releasers)
+        };
+
+        // Following values costs several times as much, and is seldom needed.
+        let copies = self.find_copies(body, allocation);
+        let is_copy =
+            |call, place| local_operand(body, call, place).is_some_and(|local| copies.contains(local));
+        let releasers = find_releasers(&is_copy).or_else(|| {
+            let tables = Values::trace(module, body, |position, op, operands: &[bool]| {
+                position == allocation
+                    || op == Op::call(self.save_setjmp)
+                        && operands.iter().nth_back(TABLE_ARGUMENT) == Some(&true)
+            });
+            find_releasers(&|call, place| {
+                let is_dead_save = place == TABLE_ARGUMENT && !tables.is_reached(call);
+                is_dead_save || tables.operands(call).nth_back(place) == Some(true)
+            })
+        })?;
+        Some(Table { allocation, releasers })
+    }
+
+    /// The locals that the table goes to straight from its allocation, `saveSetjmp` or another of them.
+    fn find_copies(&self, body: &Body, allocation: usize) -> IdSet<Local> {
+        let (mut pending, mut moves) = (Vec::new(), Vec::new());
+        let mut copies = IdSet::default();
+        for (position, pair) in body.instrs.windows(2).enumerate() {
+            let (Op::LocalSet(to) | Op::LocalTee(to)) = pair[1].op else { continue };
+            match pair[0].op {
+                Op::LocalGet(from) | Op::LocalTee(from) => moves.push((from, to)),
+                // It returns the table that it is given.
+                Op::Call(Callee::Direct(callee)) if callee == self.save_setjmp => {
+                    moves.extend(local_operand(body, position, TABLE_ARGUMENT).map(|from| (from, to)));
+                }
+                _ if position == allocation => pending.push(to),
+                _ => {}
             }
         }
-        let releasers = [by_name, by_use].concat();
-        (!releasers.is_empty()).then_some(Table { allocation, releasers })
+        moves.sort_unstable();
+        while let Some(local) = pending.pop() {
+            if copies.insert(local) {
+                let first = moves.partition_point(|&(from, _)| from < local);
+                pending
+                    .extend(moves[first..].iter().take_while(|&&(from, _)| from == local).map(|&(_, to)| to));
+            }
+        }
+        copies
     }
 }
 
@@ -108,6 +154,13 @@ impl BodyPass for StackTables {
         body.surround(&[reserve, sign].concat(), &[get_table, size, Op::I32_ADD, Op::GlobalSet(sp)]);
         Ok(())
     }
+}
+
+/// The local that an operand of `call` is read from right before it. `place` counts from the last.
+fn local_operand(body: &Body, call: usize, place: usize) -> Option<Local> {
+    let (operand, later) = body.instrs[call.checked_sub(place + 1)?..call].split_first()?;
+    let is_leaf = |instr: &Instr| instr.op.pure_arity() == Some(0);
+    operand.op.local().filter(|_| !matches!(operand.op, Op::LocalSet(_)) && later.iter().all(is_leaf))
 }
 
 /// The position and the callee of the table's `malloc`, which is the first call and runs once.
