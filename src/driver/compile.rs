@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::invocation::{Invocation, Source};
 use super::language;
 use super::staged::{Rewrites, Staged};
-use crate::repair::Hazard;
+use crate::repair::{self, Hazard};
 use crate::system::process::Command;
 use crate::toolchain::{SetjmpMode, Toolchain, cxx};
 
@@ -108,6 +108,7 @@ pub fn translate(
         confines_tail_calls: has_coroutines && !language::decides_on_tail_calls(invocation),
         enables_exception_handling: has_landing_pads || has_wasm_exceptions && source.is_llvm_ir(),
         repairs: has_exceptions && !language::uses_lto(invocation),
+        seldom_repairs: is_cxx && !language::optimizes(invocation),
         ignored_hazards,
     };
     if has_landing_pads {
@@ -115,6 +116,11 @@ pub fn translate(
     }
     if rewrites.confines_tail_calls {
         add_quietly(&mut command, HAND_OVER_FLAGS.map(OsString::from));
+    }
+    // Any other source is compiled again if its repair turns out to need names.
+    let is_read_once = || !invocation.working_directory.join(&source.path).is_file();
+    if has_exceptions && (language::uses_lto(invocation) || is_read_once()) {
+        add_quietly(&mut command, [repair::KEEP_NAMES.into()]);
     }
     command.args(more_flags);
     if let Some(language) = &source.language {

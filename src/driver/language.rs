@@ -32,6 +32,10 @@ pub fn uses_lto(invocation: &Invocation) -> bool {
     choice.is_some_and(|flag| flag != b"-fno-lto")
 }
 
+pub fn optimizes(invocation: &Invocation) -> bool {
+    invocation.last_flag(|flag| flag.starts_with(b"-O")).is_some_and(|flag| flag != b"-O0")
+}
+
 pub fn has_exceptions(invocation: &Invocation, source: &Source) -> bool {
     let choice = invocation
         .last_flag(|flag| matches!(flag, b"-fexceptions" | b"-fcxx-exceptions" | b"-fno-exceptions"));

@@ -139,7 +139,9 @@ fn repair_bitcode(toolchain: &Toolchain, module: &Path, ignored_hazards: &[Hazar
         return Ok(());
     }
     let text = print_bitcode(&toolchain.llvm.clang, module)?;
-    if let Some(repaired) = repair::repair(&String::from_utf8_lossy((*text).as_ref()), ignored_hazards)? {
+    if let Some(repaired) =
+        repair::repair(&String::from_utf8_lossy((*text).as_ref()), ignored_hazards)?.module
+    {
         let text_file = module.with_extension("ll");
         files::write_bytes(&text_file, repaired.as_bytes())?;
         convert_ir(&toolchain.llvm.clang, &["-c", VERIFY_IR], &text_file, module)?;

@@ -18,6 +18,9 @@ use crate::wasm::is_bitcode;
 /// Makes clang take IR as it is.
 const KEEP_IR: [&str; 5] = ["-Xclang", "-disable-llvm-passes", "-Qunused-arguments", "-x", "ir"];
 
+/// Clang otherwise verifies all IR that has debug information, in case that is of an older version.
+const TRUST_DEBUG_INFO: [&str; 2] = ["-mllvm", "-disable-auto-upgrade-debug-info"];
+
 /// For IR that we changed. Clang leaves its verifier off otherwise.
 pub const VERIFY_IR: &str = "-fverify-intermediate-code";
 
@@ -26,6 +29,7 @@ const LAST_PHASE_FLAGS: [&str; 4] = ["-c", "-S", "--compile", "--assemble"];
 /// The first stage has given these already.
 const WARNINGS_ABOUT_FLAGS: [&str; 2] = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"];
 
+#[derive(Clone)]
 pub struct Staged {
     /// The whole compile as it would be in one stage, but without `-o`.
     pub optimizer: Command,
@@ -38,7 +42,7 @@ pub struct Staged {
 }
 
 /// What happens to the IR between the stages.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rewrites {
     /// The first stage has `-mtail-call` only for the sake of coroutines.
     pub confines_tail_calls: bool,
@@ -46,12 +50,18 @@ pub struct Rewrites {
     pub enables_exception_handling: bool,
     /// With `-flto` the link does this.
     pub repairs: bool,
+    /// So it is with unoptimised C++. The IR then stays bitcode unless it has to be changed.
+    pub seldom_repairs: bool,
     pub ignored_hazards: Vec<Hazard>,
 }
 
 impl Rewrites {
     pub fn are_needed(&self) -> bool {
-        self.confines_tail_calls || self.enables_exception_handling || self.repairs
+        self.changes_features() || self.repairs
+    }
+
+    fn changes_features(&self) -> bool {
+        self.confines_tail_calls || self.enables_exception_handling
     }
 }
 
@@ -68,6 +78,9 @@ impl Staged {
         if is_bitcode((*ir).as_ref()) {
             let bitcode_file = ir_file.with_extension("bc");
             files::write_bytes(&bitcode_file, (*ir).as_ref())?;
+            if !self.rewrites.changes_features() && repair::needs_no_repair((*ir).as_ref()) {
+                return self.second_stage(&bitcode_file).run();
+            }
             ir = print_bitcode(self.generator.program[0].as_ref(), &bitcode_file)?;
         }
         // Only the comment that names the source can be other than ASCII.
@@ -82,11 +95,17 @@ impl Staged {
             ir = repair::enable_exception_handling(&ir).into();
         }
         let mut second_stage = self.second_stage(&ir_file);
-        if rewrites.repairs
-            && let Some(repaired) = repair::repair(&ir, &rewrites.ignored_hazards)?
-        {
-            ir = repaired.into();
-            second_stage.arg(VERIFY_IR);
+        if rewrites.repairs {
+            let repaired = repair::repair(&ir, &rewrites.ignored_hazards)?;
+            if repaired.needs_names && !self.optimizer.args.iter().any(|arg| arg == repair::KEEP_NAMES) {
+                let mut again = self.clone();
+                again.optimizer.args([repair::KEEP_NAMES, "-w"]);
+                return again.run();
+            }
+            if let Some(module) = repaired.module {
+                ir = module.into();
+                second_stage.arg(VERIFY_IR);
+            }
         }
         files::write_bytes(&ir_file, ir.as_bytes())?;
         second_stage.run()
@@ -116,9 +135,10 @@ impl Staged {
     fn first_stage(&self, output: &Path) -> Command {
         let mut command = self.optimizer.clone();
         command.args.retain(|arg| !LAST_PHASE_FLAGS.iter().any(|flag| arg == flag));
-        // Bitcode takes a further step to read, but a compiler cache may know no phase but `-c`.
+        // Bitcode takes a further step to repair, but a compiler cache may know no phase but `-c`.
         let has_launcher = command.program.len() > 1;
-        command.args([if has_launcher { "-c" } else { "-S" }, "-emit-llvm"]);
+        let makes_bitcode = has_launcher || self.rewrites.seldom_repairs && !self.rewrites.changes_features();
+        command.args([if makes_bitcode { "-c" } else { "-S" }, "-emit-llvm"]);
         command.arg("-o").arg(output);
         command
     }
@@ -128,7 +148,13 @@ impl Staged {
         if self.rewrites.repairs {
             command.args(repair::back_end_options(&self.rewrites.ignored_hazards));
         }
-        command.args(WARNINGS_ABOUT_FLAGS).args(KEEP_IR).arg(ir_file).arg("-o").arg(&self.output);
+        command
+            .args(TRUST_DEBUG_INFO)
+            .args(WARNINGS_ABOUT_FLAGS)
+            .args(KEEP_IR)
+            .arg(ir_file)
+            .arg("-o")
+            .arg(&self.output);
         command
     }
 }
@@ -143,6 +169,6 @@ pub fn print_bitcode(clang: &Path, bitcode_file: &Path) -> Result<files::Content
 /// Writes IR in the form that `flags` ask for, and changes nothing in it.
 pub fn convert_ir(clang: &Path, flags: &[&str], input: &Path, output: &Path) -> Result<()> {
     let mut command = Command::new(clang);
-    command.args([CLANG_TARGET, "-w", "-emit-llvm"]).args(flags).args(KEEP_IR);
+    command.args([CLANG_TARGET, "-w", "-emit-llvm", repair::KEEP_NAMES]).args(flags).args(KEEP_IR);
     command.arg(input).arg("-o").arg(output).read().map(drop)
 }

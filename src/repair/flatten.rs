@@ -19,7 +19,7 @@ use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
 use super::function::{BlockIndex, Function};
-use super::instruction::Instruction;
+use super::instruction::{Instruction, without_metadata};
 use super::{LANDING_PAD_PERSONALITIES, WASM_PERSONALITY};
 
 const GET_EXCEPTION: &str = "@llvm.wasm.get.exception";
@@ -281,10 +281,6 @@ fn landing_pad_clauses(pad: &Instruction) -> String {
     let clauses = pad.text.lines().filter_map(|line| line.trim_start().strip_prefix("catch "));
     let types: Vec<&str> = clauses.map(without_metadata).collect();
     if types.is_empty() { CATCH_ALL.into() } else { types.join(", ") }
-}
-
-fn without_metadata(operands: &str) -> &str {
-    operands.split_once(", !").map_or(operands, |(before, _)| before)
 }
 
 fn stub_label(block: BlockIndex) -> String {

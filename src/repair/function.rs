@@ -1,5 +1,7 @@
 //! A function of LLVM IR, split into blocks and instructions.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
@@ -52,6 +54,17 @@ impl<'a> Function<'a> {
 
     pub fn successors(&self, block: &Block) -> Vec<BlockIndex> {
         block.terminator().labels().map(|label| self.block_at(label)).collect()
+    }
+
+    /// The blocks that control can get to from any of `pending`, those included.
+    pub fn reachable_from(&self, mut pending: Vec<BlockIndex>) -> BTreeSet<BlockIndex> {
+        let mut reached = BTreeSet::new();
+        while let Some(block) = pending.pop() {
+            if reached.insert(block) {
+                pending.extend(self.successors(&self.blocks[block]));
+            }
+        }
+        reached
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction<'a>> {

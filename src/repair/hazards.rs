@@ -2,9 +2,11 @@
 //!
 //! Each test takes in more than the fault itself, because the back end changes the IR a little more
 //! before it reaches the faulty pass. A needless repair costs a few bytes for each call.
+//!
+//! [`bitcode`](super::bitcode) must be in doubt about every function that has one of these.
 
-use super::LANDING_PAD_PERSONALITIES;
-use super::function::{BlockIndex, ENTRY, Function};
+use super::function::{Block, BlockIndex, ENTRY, Function};
+use super::{LANDING_PAD_PERSONALITIES, arrays};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Hazard {
@@ -28,6 +30,8 @@ pub enum Hazard {
     /// RegStackify moves the copied value's definition there too, although the handler reads it.
     /// The back end itself makes this shape, so [options](super::back_end_options) prevent it.
     Copies,
+    /// A variable-length array that is made again after a catch. A throw does not free it.
+    Arrays,
 }
 
 impl Hazard {
@@ -39,24 +43,36 @@ impl Hazard {
         let has_pads = pads.peek().is_some();
         match self {
             Self::Phis => pads.any(|(block, pad)| pad.opcode == "catchswitch" && block.has_phis()),
-            Self::Cycles => has_pads && !has_only_plain_loops(function),
+            Self::Cycles => has_pads && may_have_tangled_cycle(function),
             Self::Setjmp => has_pads && function.calls_setjmp(),
             Self::LandingPads => LANDING_PAD_PERSONALITIES.iter().any(|name| function.header.contains(name)),
+            Self::Arrays => arrays::repeated_allocations(function).any(arrays::is_array),
             Self::Coroutines | Self::Copies => false,
         }
     }
 }
 
-/// Whether every cycle has a single entry, which is no pad.
-fn has_only_plain_loops(function: &Function) -> bool {
+fn may_have_tangled_cycle(function: &Function) -> bool {
+    let flow = |block: &Block| Flow { is_pad: block.pad().is_some(), successors: function.successors(block) };
     // The back end sends all computed gotos through one block, which makes new cycles.
-    if function.blocks.iter().any(|block| block.terminator().opcode == "indirectbr") {
-        return false;
-    }
-    let edges = Edges::of(function);
-    edges.latches.iter().enumerate().all(|(head, latches)| {
-        latches.is_empty() || function.blocks[head].pad().is_none() && edges.dominates(head, latches)
-    })
+    function.blocks.iter().any(|block| block.terminator().opcode == "indirectbr")
+        || !has_only_plain_loops(&function.blocks.iter().map(flow).collect::<Vec<_>>())
+}
+
+/// What a block means for control flow.
+pub struct Flow {
+    pub is_pad: bool,
+    pub successors: Vec<BlockIndex>,
+}
+
+/// Whether every cycle has a single entry, which is no pad.
+pub fn has_only_plain_loops(blocks: &[Flow]) -> bool {
+    let edges = Edges::of(blocks);
+    edges
+        .latches
+        .iter()
+        .enumerate()
+        .all(|(head, latches)| latches.is_empty() || !blocks[head].is_pad && edges.dominates(head, latches))
 }
 
 /// The edges among the reachable blocks, listed by their target.
@@ -67,14 +83,14 @@ struct Edges {
 }
 
 impl Edges {
-    fn of(function: &Function) -> Self {
-        let count = function.blocks.len();
+    fn of(blocks: &[Flow]) -> Self {
+        let count = blocks.len();
         let mut edges = Self { predecessors: vec![Vec::new(); count], latches: vec![Vec::new(); count] };
         let mut is_on_path = vec![false; count];
-        let mut path = vec![(ENTRY, function.successors(&function.blocks[ENTRY]))];
+        let mut path = vec![(ENTRY, blocks[ENTRY].successors.iter())];
         while let Some((block, successors)) = path.last_mut() {
             is_on_path[*block] = true;
-            let Some(next) = successors.pop() else {
+            let Some(&next) = successors.next_back() else {
                 is_on_path[*block] = false;
                 path.pop();
                 continue;
@@ -84,7 +100,7 @@ impl Edges {
             if is_on_path[next] {
                 edges.latches[next].push(*block);
             } else if is_new {
-                path.push((next, function.successors(&function.blocks[next])));
+                path.push((next, blocks[next].successors.iter()));
             }
         }
         edges

@@ -11,6 +11,10 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).filter(|word| !word.is_empty())
 }
 
+pub fn without_metadata(text: &str) -> &str {
+    text.split_once(", !").map_or(text, |(before, _)| before)
+}
+
 #[derive(Clone, Copy)]
 pub struct Instruction<'a> {
     /// One or more lines, without the last line's end.

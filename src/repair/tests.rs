@@ -28,7 +28,7 @@ fn hazards(body: &str) -> Vec<Hazard> {
 fn a_try_in_a_plain_loop_is_left_alone() {
     let body = format!("  br label %head\nhead:\n{}\n{}", invoke("head"), catch("head"));
     assert_eq!(hazards(&body), []);
-    assert_eq!(repair(&format!("\n{HEADER}\n{body}\n}}\n"), &[]).unwrap(), None);
+    assert_eq!(repair(&format!("\n{HEADER}\n{body}\n}}\n"), &[]).unwrap().module, None);
 }
 
 #[test]
@@ -66,6 +66,6 @@ fn what_cannot_be_repaired_is_named() {
     let windows_catch = catch("again").replace("[label %catch]", "[label %catch, label %catch]");
     let module =
         format!("\n{HEADER}\n{}\nagain:\n{}\n{windows_catch}\n}}\n", invoke("again"), invoke("again"));
-    let error = format!("{:#}", repair(&module, &[]).unwrap_err());
+    let error = format!("{:#}", repair(&module, &[]).err().unwrap());
     assert!(error.contains("`f`") && error.contains("several handlers"), "{error}");
 }

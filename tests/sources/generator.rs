@@ -183,7 +183,7 @@ impl Generator {
         let is_cxx = self.language.is_cxx();
         let is_coroutine = self.kind == Kind::Coroutine;
         let can_await = is_coroutine && !scope.in_handler;
-        let rules: [(bool, usize, Rule); 21] = [
+        let rules: [(bool, usize, Rule); 22] = [
             (true, 10, Self::step),
             (true, 2, Self::assignment),
             (true, 1, Self::variadic_call),
@@ -204,6 +204,7 @@ impl Generator {
             (nests && is_cxx, 1, Self::value_for_both_paths),
             (nests && !is_coroutine, 1, Self::stack_array),
             (nests && self.kind == Kind::WithSetjmp, 8, Self::setjmp),
+            (nests && is_cxx && !is_coroutine, 1, Self::throws_out_of_arrays),
             (true, 1, Self::vector_loop),
         ];
         let allowed = rules.into_iter().filter(|&(is_allowed, ..)| is_allowed);
@@ -243,7 +244,8 @@ impl Generator {
 
     fn miscast_call(&mut self, _: &Scope) -> String {
         let value = self.value();
-        match self.pick(&["", "unsigned", "double", "unsigned long long"]) {
+        match self.pick(&["", "...", "unsigned", "double", "unsigned long long"]) {
+            "..." => self.accumulate(&format!("sum_miscast({value})")),
             "" => format!("((void (*)(unsigned))takes_one)({value});"),
             extra => self.accumulate(&format!("((unsigned (*)(unsigned, {extra}))takes_one)({value}, 1)")),
         }
@@ -376,6 +378,26 @@ impl Generator {
         };
         format!(
             "{{ const unsigned {size} = {} % 300 + 1; {declaration}; fill({bytes}, {size}, k);\n{}note(digest({bytes}, {size})); }}",
+            self.value(),
+            self.statements(scope)
+        )
+    }
+
+    /// Throws leave the scopes of VLAs again and again, which must not take ever more stack.
+    fn throws_out_of_arrays(&mut self, scope: &Scope) -> String {
+        let (round, size, lowest) = (self.name("round"), self.name("size"), self.name("lowest"));
+        let mut attempts = String::new();
+        for _ in 0..self.random.u8(1..3) {
+            let guard = if self.random.bool() { String::new() } else { format!("if ({})", self.condition()) };
+            attempts += &format!(
+                "try {{ unsigned char bytes[{size}]; fill(bytes, {size}, k); watch(&{lowest}, bytes); \
+                 note(digest(bytes, {size})); {guard} throw Other{{{round}}}; }} catch (...) {{ note({round}); }}\n"
+            );
+        }
+        format!(
+            "{{ const unsigned {size} = {} % 64 + 1; Lowest {lowest} = {{}};\n\
+             for (unsigned {round} = 0; {round} < 16 + k % 2; {round}++) {{\n{attempts}}}\n\
+             note({lowest}.descents < 12);\n{}}}",
             self.value(),
             self.statements(scope)
         )

@@ -136,6 +136,7 @@ fn trials() -> Vec<Trial> {
         ("phis", Language::Cxx17),
         ("copies", Language::Cxx17),
         ("setjmp", Language::Cxx17),
+        ("arrays", Language::Cxx17),
         ("coroutines", Language::Cxx20),
         ("landing-pads", Language::CWithExceptions),
     ] {

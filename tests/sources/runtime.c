@@ -103,6 +103,12 @@ unsigned digest(const unsigned char *bytes, unsigned count) {
     return sum;
 }
 
+void watch(Lowest *lowest, const void *bytes) {
+    if (lowest->descents && (unsigned long)bytes >= lowest->address) return;
+    lowest->address = (unsigned long)bytes;
+    lowest->descents++;
+}
+
 unsigned sum_arguments(const char *kinds, ...) {
     unsigned sum = 0;
     va_list arguments;
@@ -116,6 +122,11 @@ unsigned sum_arguments(const char *kinds, ...) {
     }
     va_end(arguments);
     return sum;
+}
+
+unsigned sum_miscast(unsigned value) {
+    unsigned (*volatile sum)(const char *, unsigned) = (unsigned (*)(const char *, unsigned))sum_arguments;
+    return sum("u", value);
 }
 
 void (*volatile takes_one)(void) = (void (*)(void))step;

@@ -20,8 +20,16 @@ void maybe_jump(jmp_buf target, unsigned value);
 
 void fill(unsigned char *bytes, unsigned count, unsigned value);
 unsigned digest(const unsigned char *bytes, unsigned count);
+/* The lowest address that has been watched, and how often that has fallen. */
+typedef struct {
+    unsigned long address;
+    unsigned descents;
+} Lowest;
+void watch(Lowest *lowest, const void *bytes);
 /* Each letter of `kinds` names an argument: unsigned, wide, huge or double. */
 unsigned sum_arguments(const char *kinds, ...);
+/* Passes its argument to `sum_arguments`, through a pointer with fixed parameters. */
+unsigned sum_miscast(unsigned value);
 /* A function of one `unsigned`, to call through a cast with more. */
 extern void (*volatile takes_one)(void);
 

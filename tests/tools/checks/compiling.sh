@@ -194,6 +194,40 @@ test_every_way_to_code_is_repaired() { # wasi
   done
 }
 
+test_every_way_to_code_frees_an_array_that_a_throw_leaves() { # wasi
+  local case=$REPOSITORY/tests/cases/repair_array_left_by_throw
+  lind-c++ -O2 -w --lind-ignore-hazard=arrays "$case.cpp"
+  if prints "$(cat "$case.out")" lind-run a.out; then complain "clang no longer leaks these"; fi
+
+  # The source is compiled twice, but warns once.
+  lind-c++ -O2 -Wvla -c "$case.cpp" -o twice.o 2>said
+  prints 1 grep -c 'warnings generated' said
+  lind-c++ -O2 -w -g -c -xc++ - -o stdin.o <"$case.cpp"
+  lind-c++ -O2 -w -std=c++20 -c "$case.cpp" -o pads.o
+  lind-c++ -O2 -w -std=c++20 -flto -c "$case.cpp" -o pads_lto.o
+  LIND_CC_LAUNCHER=env lind-c++ -O2 -w -c "$case.cpp" -o launched.o
+  for object in ./*.o; do
+    silent lind-c++ -O2 "$object"
+    prints "$(cat "$case.out")" lind-run a.out
+  done
+}
+
+test_unoptimised_code_stays_bitcode_unless_it_needs_a_repair() { # wasi
+  cat >plain.cpp <<'C++'
+struct Guard { ~Guard(); };
+void step();
+void f(int n) { while (n--) try { Guard guard; switch (n) { case 1: step(); } } catch (int) { step(); } }
+C++
+  cat >tangled.cpp <<'C++'
+void step();
+void f(int n) { if (n) goto inside; for (;;) { try { step(); } catch (int) {} inside: step(); } }
+C++
+  silent lind-c++ -S plain.cpp tangled.cpp
+  lacks __lind_cc_rethrow plain.s
+  grep -q __lind_cc_rethrow tangled.s
+  says 'optimized[.]bc' lind-c++ -c -v plain.cpp
+}
+
 test_a_cycle_through_a_pad_is_repaired() { # wasi
   # Bitcode from another compiler has WebAssembly's own pads in its coroutines.
   local case=$REPOSITORY/tests/cases/repair_coroutines
