@@ -73,6 +73,10 @@ pub fn clang(toolchain: &Toolchain, invocation: &Invocation, is_cxx: bool) -> Co
     if !is_cxx && !invocation.has_flag(|flag| flag == b"-Werror" || flag == b"-pedantic-errors") {
         command.args(LENIENT_C);
     }
+    // The default of GCC, and of clang from 19 on.
+    if is_cxx && language::has_sized_deallocation(invocation) {
+        add_quietly(&mut command, ["-fsized-deallocation".into()]);
+    }
     command.args(&invocation.compile_flags);
     if invocation.no_system_headers {
         command.arg("-nostdlibinc");

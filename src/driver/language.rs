@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 
 use super::invocation::{Invocation, Source};
 
-/// How the names end of the C++ standards that have no coroutines.
-const STANDARDS_BEFORE_COROUTINES: [&str; 8] = ["98", "03", "0x", "11", "1y", "14", "1z", "17"];
+/// How the names of the C++ standards end, up to the last that has no coroutines.
+const STANDARDS_TO_11: [&str; 4] = ["98", "03", "0x", "11"];
+const STANDARDS_14_AND_17: [&str; 4] = ["1y", "14", "1z", "17"];
 
 const FLAGS_THAT_MAKE_NO_CODE: [&str; 9] = [
     "-E",
@@ -44,9 +45,18 @@ pub fn has_exceptions(invocation: &Invocation, source: &Source) -> bool {
 
 /// Whether C++ sources may have coroutines. Clang's default standard has none.
 pub fn has_coroutines(invocation: &Invocation) -> bool {
+    let is_old =
+        names_standard(invocation, &STANDARDS_TO_11) || names_standard(invocation, &STANDARDS_14_AND_17);
+    invocation.standard.is_some() && !is_old || invocation.has_flag(|flag| flag == b"-fcoroutines")
+}
+
+pub fn has_sized_deallocation(invocation: &Invocation) -> bool {
+    !names_standard(invocation, &STANDARDS_TO_11)
+}
+
+fn names_standard(invocation: &Invocation, years: &[&str]) -> bool {
     let standard = invocation.standard.as_deref().map(OsStr::to_string_lossy);
-    let is_old = |name: &str| STANDARDS_BEFORE_COROUTINES.iter().any(|year| name.ends_with(year));
-    standard.is_some_and(|name| !is_old(&name)) || invocation.has_flag(|flag| flag == b"-fcoroutines")
+    standard.is_some_and(|name| years.iter().any(|year| name.ends_with(year)))
 }
 
 pub fn decides_on_tail_calls(invocation: &Invocation) -> bool {
