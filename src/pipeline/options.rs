@@ -105,6 +105,8 @@ pub struct Link {
     pub facts: crate::SymbolFacts,
     /// The real type of each imported function that the module declares with another.
     pub import_types: HashMap<String, wasmparser::FuncType>,
+    /// Those of them that are variadic.
+    pub variadic_imports: HashSet<String>,
     /// Whether another module defines the tag of C++ exceptions.
     pub imports_cpp_tag: bool,
 }

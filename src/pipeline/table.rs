@@ -117,7 +117,7 @@ pub const PASSES: &[Row] = &[
             if let (Some(link), Some(dylink)) = (&options.link, module.dylink()?) {
                 module.set_dylink(&dylink.with_needed(link.needed.clone(), link.run_paths.clone()));
                 symbols::bind_own_functions(module, &link.facts.aliased);
-                direct::adapt_imports(module, &link.import_types);
+                direct::adapt_imports(module, &link.import_types, &link.variadic_imports);
             }
             Ok(None)
         },

@@ -99,6 +99,8 @@ impl Plan<'_> {
         report: &mut Report,
     ) -> Result<()> {
         link.import_types = self.mismatched_imports(interface, &mut report.warnings);
+        link.variadic_imports =
+            link.import_types.keys().filter(|name| self.is_variadic(name)).cloned().collect();
         link.imports_cpp_tag = self.tag == TagLinkage::Imported;
         link.hidden.extend(interface.exports.keys().filter(|name| self.hides(name)).cloned());
         let exports = interface.exports.iter();

@@ -11,6 +11,8 @@ use super::Kind;
 use super::plan::Plan;
 use super::version_script::demangle;
 use crate::lind;
+use crate::passes::casts::direct::exports_variadic;
+use crate::system::files;
 use crate::toolchain::cxx;
 use crate::toolchain::libraries::{Import, Interface};
 use crate::wasm::FuncType;
@@ -73,6 +75,11 @@ impl Plan<'_> {
         let libc =
             self.libraries.libc.as_ref().filter(|_| self.link.kind == Kind::Shared || !self.is_described());
         libc.filter(|libc| libc.exports.contains_key(symbol)).or_else(|| self.libraries.provider_of(symbol))
+    }
+
+    pub fn is_variadic(&self, symbol: &str) -> bool {
+        let library = self.expected_provider(symbol).and_then(|library| files::read(&library.path).ok());
+        library.is_some_and(|library| exports_variadic((*library).as_ref(), symbol))
     }
 
     /// The real types of the functions that the module declares wrongly, and a warning for each.

@@ -6,7 +6,7 @@
 //! - The loader refuses a whole module over one import of the wrong type, called or not. The import
 //!   gets its real type, behind an adapter of the declared one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{can_widen, narrow, size_in_list, widen};
 use crate::analysis::{Convention, STACK_ALIGNMENT};
@@ -20,7 +20,11 @@ pub const LINKER_STUB_PREFIX: &str = "signature_mismatch:";
 const COMPILER_STUB_SUFFIX: &str = "_bitcast_invalid";
 
 /// Imports each function of `real_types` with that type, behind an adapter of the declared type.
-pub fn adapt_imports(module: &mut Module, real_types: &HashMap<String, FuncType>) {
+pub fn adapt_imports(
+    module: &mut Module,
+    real_types: &HashMap<String, FuncType>,
+    variadic: &HashSet<String>,
+) {
     for declared in module.function_indices() {
         let Some(import) = module.function_import(declared).filter(|import| import.module == "env") else {
             continue;
@@ -28,13 +32,24 @@ pub fn adapt_imports(module: &mut Module, real_types: &HashMap<String, FuncType>
         let Some(real_type) = real_types.get(import.field) else { continue };
         let (ty, source) = (module.intern(real_type.clone()), FunctionSource::Import(import));
         let real = module.functions.push(Function { ty, name: Some(import.field.into()), source });
-        let convention = Convention::Plain.or_by_name(module, real);
+        let convention =
+            if variadic.contains(import.field) { Convention::Variadic } else { Convention::Plain };
+        let convention = convention.or_by_name(module, real);
         let (name, ty) = (format!("{LINKER_STUB_PREFIX}{}", import.field), module.functions[declared].ty);
         let adapter = module.add_function(name, ty, FunctionSource::Generated, |module, body, code| {
             write_adapter(module, body, code, real, convention);
         });
         module.functions[declared].source = FunctionSource::Alias(adapter);
     }
+}
+
+/// Whether `library` exports a variadic function of this name.
+pub fn exports_variadic(library: &[u8], symbol: &str) -> bool {
+    let Ok(module) = Module::parse(library) else { return false };
+    let function =
+        module.find_function(symbol).filter(|&function| module.functions[function].is_transformed());
+    let body = function.and_then(|function| wasm::decode(&module, function).ok());
+    body.is_some_and(|body| Convention::of(&module, &body) == Convention::Variadic)
 }
 
 /// The callees whose stubs still trap.

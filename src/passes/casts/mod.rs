@@ -17,7 +17,9 @@ pub mod unprototyped;
 use crate::analysis::{STACK_ALIGNMENT, calls_with_list};
 use crate::lind;
 use crate::passes::Subject;
-use crate::wasm::{Callee, Code, F32, F64, FuncType, GlobalId, I32, I64, Local, Op, TypeId, ValType};
+use crate::wasm::{
+    Callee, Code, F32, F64, FuncType, FunctionSource, GlobalId, I32, I64, Local, Op, TypeId, ValType,
+};
 
 /// Whether every value of a signature fits an `i64`.
 fn can_widen(ty: &FuncType) -> bool {
@@ -102,8 +104,10 @@ fn indirect_calls_with_list(
 ) -> Vec<usize> {
     let calls = function.body.ops().enumerate().filter(|&(_, op)| indirect_type(op).is_some_and(&matters));
     let calls: Vec<usize> = calls.map(|(position, _)| position).collect();
+    // A function of ours passes on whatever it was given, which may be a list.
+    let is_compiled = matches!(function.module.functions[function.id].source, FunctionSource::Input(..));
     match stack_pointer {
-        Some(stack_pointer) if !function.summary().has_legacy_try => {
+        Some(stack_pointer) if is_compiled && !function.summary().has_legacy_try => {
             calls_with_list(function.module, &function.body, stack_pointer, &calls)
         }
         _ => calls,

@@ -42,14 +42,18 @@ test_a_variadic_function_without_a_prototype_gets_its_one_argument() {
   done
 }
 
-test_a_variadic_function_of_a_library_gets_its_one_argument() { # lind
+test_a_variadic_function_of_a_library_gets_its_arguments() { # lind
   program second.c '#include <stdarg.h>
-    int second(int first, ...) { va_list list; va_start(list, first); return va_arg(list, int); }'
-  program main.c 'int second(int, int);
-    int main(void) { int (*volatile call)(int, int) = second; printf("%d %d\n", second(1, 42), call(1, -5)); }'
-  lind-cc -O2 -shared second.c -o libsecond.so
-  silent lind-cc -O2 main.c -L. -lsecond
-  prints '42 -5' lind-run a.out
+    int second(int first, ...) { va_list list; va_start(list, first); return va_arg(list, int); }
+    int third(int first, ...) { va_list list; va_start(list, first); va_arg(list, int); return va_arg(list, double); }'
+  program main.c 'int second(int, int), third(int, int, double);
+    int main(void) {
+      int (*volatile call)(int, int) = second;
+      printf("%d %d %d\n", second(1, 42), call(1, -5), third(1, 2, 3));
+    }'
+  lind-cc -w -O2 -shared second.c -o libsecond.so
+  says 'signature mismatch: third' lind-cc -O2 main.c -L. -lsecond
+  prints '42 -5 3' lind-run a.out
 }
 
 test_a_miscast_call_of_a_variadic_function_without_the_mark_is_an_error() {
