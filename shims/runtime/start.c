@@ -11,10 +11,12 @@
 /* Bound after the link to whichever form of main the program has. */
 FROM_PASSES("main") int any_main(int, char **, char **);
 
-static int run_program(int count, char **arguments) {
 #ifdef DYNAMIC
-    __lind_cc_run_constructors();
+/* This object is the link's first, so only .preinit_array comes earlier: it has priority 0. */
+__attribute__((constructor(1))) static void construct_libraries(void) { __lind_cc_run_constructors(); }
 #endif
+
+static int run_program(int count, char **arguments) {
     __wasm_call_ctors();
     exit(any_main(count, arguments, environ));
 }

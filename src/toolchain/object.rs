@@ -11,7 +11,10 @@ use wasmparser::{
     BinaryReader, ComdatMap, ComdatSymbolKind, FuncType, Parser, Payload, SymbolFlags, TypeRef,
 };
 
-/// The ids of two subsections of "linking".
+use crate::wasm::custom;
+
+/// The ids of some subsections of "linking".
+const SEGMENTS: u8 = 5;
 const COMDATS: u8 = 7;
 const SYMBOL_TABLE: u8 = 8;
 /// The kinds of symbol.
@@ -75,9 +78,31 @@ impl Symbol {
         (self.kind == FUNCTION).then(|| self.place[0])
     }
 
+    /// Whether it is a function or variable of this object's, global or not.
+    pub fn is_defined_here(&self) -> bool {
+        matches!(self.kind, FUNCTION | DATA) && !self.flags.contains(SymbolFlags::UNDEFINED)
+    }
+
     /// Of a variable that the object defines.
     pub fn size(&self) -> Option<u32> {
         self.place.get(2).map(|&size| size as u32)
+    }
+}
+
+struct Segment {
+    /// Its name, if the source gave it one. LLVM's own begin with a dot.
+    section: Option<String>,
+    flags_position: usize,
+}
+
+impl Segment {
+    /// The flag for one that the linker must keep.
+    const RETAIN: u8 = 4;
+
+    fn read(reader: &mut BinaryReader) -> Result<Self> {
+        let (name, _alignment) = (reader.read_unlimited_string()?, reader.read_var_u32()?);
+        let (flags_position, _flags) = (reader.original_position(), reader.read_var_u32()?);
+        Ok(Self { section: (!name.starts_with('.')).then(|| name.to_owned()), flags_position })
     }
 }
 
@@ -88,6 +113,9 @@ pub struct Object<'b> {
     /// The kind and the index of each function and data segment that belongs to a comdat.
     in_comdats: FxHashSet<(u8, u64)>,
     pub symbols: Vec<Symbol>,
+    segments: Vec<Segment>,
+    /// By the name of each custom section that lists symbols, its contents.
+    lists: FxHashMap<String, String>,
     /// Of each function, imported ones first.
     signatures: Vec<FuncType>,
     /// The whole "linking" section, its contents, and the symbol table's subsection in those.
@@ -103,6 +131,7 @@ impl<'b> Object<'b> {
         let mut types = Vec::new();
         let mut type_indices = Vec::new();
         let mut linking = None;
+        let mut lists: FxHashMap<String, String> = FxHashMap::default();
         let mut section_start = 0;
         for payload in Parser::new(0).parse_all(&bytes) {
             let payload = payload?;
@@ -135,6 +164,9 @@ impl<'b> Object<'b> {
                         section.data_offset()..section.range().end,
                     ));
                 }
+                Payload::CustomSection(section) if custom::SYMBOL_LISTS.contains(&section.name()) => {
+                    lists.insert(section.name().into(), String::from_utf8_lossy(section.data()).into());
+                }
                 Payload::Version { range, .. } => section_start = range.end,
                 _ => {}
             }
@@ -148,6 +180,7 @@ impl<'b> Object<'b> {
         // An object without symbols has no table; it would go first.
         let (mut table, mut symbols) = (contents.start + 1..contents.start + 1, Vec::new());
         let mut in_comdats = FxHashSet::default();
+        let mut segments = Vec::new();
         let mut reader = BinaryReader::new(&bytes[contents.clone()], contents.start);
         let _version = reader.read_u8()?;
         while !reader.eof() {
@@ -160,9 +193,24 @@ impl<'b> Object<'b> {
                     .collect::<Result<_>>()?;
             } else if id == COMDATS {
                 in_comdats = read_comdats(subsection)?;
+            } else if id == SEGMENTS {
+                segments = (0..subsection.read_var_u32()?)
+                    .map(|_| Segment::read(&mut subsection))
+                    .collect::<Result<_>>()?;
             }
         }
-        Ok(Self { bytes, imports, in_comdats, symbols, signatures, section, contents, table })
+        Ok(Self {
+            bytes,
+            imports,
+            in_comdats,
+            symbols,
+            segments,
+            lists,
+            signatures,
+            section,
+            contents,
+            table,
+        })
     }
 
     /// `None` for a section.
@@ -173,6 +221,40 @@ impl<'b> Object<'b> {
 
     pub fn is_in_comdat(&self, symbol: &Symbol) -> bool {
         symbol.place.first().is_some_and(|&index| self.in_comdats.contains(&(symbol.kind, index)))
+    }
+
+    /// The section that a variable is placed in by name.
+    pub fn section_of(&self, symbol: &Symbol) -> Option<&str> {
+        let segment = symbol.place.first().filter(|_| symbol.kind == DATA)?;
+        self.segments.get(*segment as usize)?.section.as_deref()
+    }
+
+    pub fn sections(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().filter_map(|segment| segment.section.as_deref())
+    }
+
+    /// Leaves it to the symbols whether the segments in comdats are kept.
+    pub fn release_comdat_segments(&mut self) {
+        for (index, segment) in (0..).zip(&self.segments) {
+            if self.in_comdats.contains(&(DATA, index)) {
+                self.bytes.to_mut()[segment.flags_position] &= !Segment::RETAIN;
+            }
+        }
+    }
+
+    /// The names in one of [`custom::SYMBOL_LISTS`].
+    pub fn listed(&self, section: &str) -> FxHashSet<&str> {
+        self.lists.get(section).iter().flat_map(|list| list.lines()).collect()
+    }
+
+    /// Turns the definition of a variable into a reference to another object's.
+    pub fn undefine_variable(&mut self, name: &str) {
+        for symbol in
+            self.symbols.iter_mut().filter(|symbol| symbol.kind == DATA && symbol.definition() == Some(name))
+        {
+            symbol.flags = symbol.flags.difference(SymbolFlags::BINDING_WEAK) | SymbolFlags::UNDEFINED;
+            symbol.place.clear();
+        }
     }
 
     pub fn signature(&self, symbol: &Symbol) -> Option<&FuncType> {

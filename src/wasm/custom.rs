@@ -8,6 +8,10 @@ use crate::error::Result;
 
 pub const DYLINK: &str = "dylink.0";
 pub const LINKING: &str = "linking";
+/// Ours. Each lists an object's symbols of a kind that WebAssembly lacks, one on a line.
+pub const COMMON_SYMBOLS: &str = "lind_cc.common";
+pub const PROTECTED_SYMBOLS: &str = "lind_cc.protected";
+pub const SYMBOL_LISTS: [&str; 2] = [COMMON_SYMBOLS, PROTECTED_SYMBOLS];
 const TARGET_FEATURES: &str = "target_features";
 
 pub fn is_dwarf(name: &str) -> bool {
@@ -16,7 +20,7 @@ pub fn is_dwarf(name: &str) -> bool {
 
 /// Whether a section is one that only a linker reads.
 pub fn is_for_linker(name: &str) -> bool {
-    name == LINKING || name.starts_with("reloc.")
+    name == LINKING || name.starts_with("reloc.") || SYMBOL_LISTS.contains(&name)
 }
 
 /// Whether a section holds code offsets that we cannot bring up to date.

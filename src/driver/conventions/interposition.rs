@@ -10,7 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use super::ir::{Global, Module, Symbols, words};
 use crate::driver::invocation::Invocation;
 
-pub const FLAGS: [&str; 2] = ["-Xclang", "-fsemantic-interposition"];
+/// sccache caches nothing with a separate `-Xclang` value that it does not know.
+pub const FLAG: &str = "-Xclang=-fsemantic-interposition";
 
 /// With `nobuiltin`, LLVM takes a definition for one of several that may run.
 const MARKS: &str = "noinline nobuiltin";

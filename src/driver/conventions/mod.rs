@@ -27,13 +27,10 @@ use super::language;
 use crate::system::files;
 use crate::system::process::Command;
 use crate::toolchain::Toolchain;
+use crate::wasm::custom;
 use clues::Clues;
 use ir::Module;
 use protected::Probe;
-
-/// Custom sections that list an object's symbols of one kind, each on a line.
-pub const COMMON_SECTION: &str = "lind_cc.common";
-pub const PROTECTED_SECTION: &str = "lind_cc.protected";
 
 /// The repair of exceptions goes by some of the front end's names.
 const FRONT_END_FLAGS: [&str; 7] = [
@@ -95,7 +92,7 @@ impl Job {
             return Ok(Self::Rewriting(Box::new(rewriting)));
         }
         if is_interposable {
-            return Ok(Self::Usual(translate(&invocation.with_flags(interposition::FLAGS))));
+            return Ok(Self::Usual(translate(&invocation.with_flags([interposition::FLAG]))));
         }
         Ok(Self::Usual(translate(invocation)))
     }
@@ -160,8 +157,8 @@ impl Rewriting {
         if self.is_interposable {
             interposition::shield_functions(&mut module, &protected);
         }
-        module.list_symbols(COMMON_SECTION, &commons);
-        module.list_symbols(PROTECTED_SECTION, &protected);
+        module.list_symbols(custom::COMMON_SYMBOLS, &commons);
+        module.list_symbols(custom::PROTECTED_SYMBOLS, &protected);
         module.write(&self.rewritten_ir)?;
 
         let has_sections =

@@ -39,7 +39,8 @@ struct Array {
 
 impl Array {
     fn named(section: &str) -> Option<Self> {
-        let name = section.strip_prefix('.')?;
+        // Some sources smuggle the section's flags to the assembler behind a comma.
+        let name = section.strip_prefix('.')?.split(',').next()?;
         let (kind, number) = match name.split_once('.') {
             Some((kind, number)) => {
                 (kind, Some(number.parse().unwrap_or(DEFAULT_PRIORITY).min(DEFAULT_PRIORITY)))
@@ -103,7 +104,7 @@ fn take_arrays(module: &mut Module, constructors: &mut Vec<Entry>, destructors: 
             functions.reverse();
         }
         // An inline variable is in every object that uses it, and counts once.
-        let key = if words(variable.line).any(|word| word == "comdat") { variable.symbol } else { "null" };
+        let key = if comdat_of(module, variable.symbol).is_some() { variable.symbol } else { "null" };
         let list = if array.is_for_start { &mut *constructors } else { &mut *destructors };
         list.extend(functions.into_iter().map(|function| Entry {
             priority: array.priority,
@@ -124,12 +125,22 @@ fn takes_arguments(module: &Module, function: &str) -> bool {
     !header.is_some_and(|header| header.line.contains(&format!("{function}()")))
 }
 
+/// The clause that puts a function into the comdat of `variable`. wasm-ld drops a constructor only with that.
+fn comdat_of(module: &Module, variable: &str) -> Option<String> {
+    let line = module.variables().find(|other| other.symbol == variable)?.line;
+    let named =
+        words(line).skip_while(|&word| word != "comdat").nth(1).and_then(|word| word.strip_prefix('$'));
+    Some(format!("comdat(${})", named.unwrap_or(&variable[1..])))
+        .filter(|_| words(line).any(|word| word == "comdat"))
+}
+
 /// LLVM makes up for a callee that has fewer parameters, or a result.
 fn add_callers(module: &mut Module, constructors: &mut [Entry]) {
     for (index, entry) in constructors.iter_mut().enumerate() {
         let caller = format!("@lind_cc.start.{index}");
-        let mut text =
-            format!("define internal void {caller}() nounwind {{\n  call void asm sideeffect \"\", \"\"()\n");
+        let comdat = comdat_of(module, &entry.key).unwrap_or_default();
+        let mut text = format!("define internal void {caller}() nounwind {comdat} {{\n");
+        text.push_str("  call void asm sideeffect \"\", \"\"()\n");
         let mut arguments = Vec::new();
         if takes_arguments(module, &entry.function) {
             for (number, (ty, getter)) in ARGUMENTS.iter().enumerate() {

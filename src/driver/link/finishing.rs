@@ -108,6 +108,11 @@ impl Plan<'_> {
             .filter(|(name, ty)| self.is_symbolic(name, ty.is_some()))
             .map(|(name, _)| name.clone())
             .collect();
+        let protected = self
+            .symbols
+            .entries()
+            .filter(|entry| entry.is_protected && interface.exports.contains_key(&entry.name));
+        link.symbolic.extend(protected.map(|entry| entry.name.clone()));
         self.list_needed(link);
 
         let is_bound = |name: &str| link.hidden.contains(name) || link.symbolic.contains(name);

@@ -3,6 +3,7 @@
 
 mod bitcode;
 mod command;
+mod commons;
 mod cxx;
 mod export_filter;
 mod finishing;
@@ -15,6 +16,7 @@ mod operands;
 mod plan;
 mod request;
 mod resolution;
+mod retention;
 mod symbol_table;
 mod symbols;
 mod thread_locals;

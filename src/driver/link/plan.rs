@@ -13,7 +13,7 @@ use super::libraries::Libraries;
 use super::operands::{Edits, Operands, Treatment};
 use super::resolution::Resolution;
 use super::thread_locals::ThreadLocals;
-use super::{Kind, Link, modes};
+use super::{Kind, Link, commons, modes, retention};
 use crate::driver::CxxRuntime;
 use crate::driver::invocation::Invocation;
 use crate::passes::entry::MAIN_SYMBOLS;
@@ -75,9 +75,11 @@ impl<'p> Plan<'p> {
         }
 
         let mut edits = Edits::new(&symbols);
+        commons::settle(&symbols, &libraries, &libc_archives, &mut edits)?;
         let mut kept_callees = KeptCallees::default();
         if kind != Kind::Relocatable {
             kept_callees = KeptCallees::find(&symbols, &libc_archives, &mut edits)?;
+            retention::keep(&symbols, request.keeps_unused, &mut edits)?;
         }
         let mut operands = Operands::new(inputs, &edits, scratch)?;
         let thread_locals = ThreadLocals::find(&symbols, kind);

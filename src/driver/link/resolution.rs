@@ -163,10 +163,17 @@ impl<'r> Resolver<'r> {
     fn take_all(&mut self, mut names: Vec<String>) {
         names.reverse();
         while let Some(name) = names.pop() {
-            if self.found.definitions.contains_key(&name) {
+            let defined = self.found.definition(&name);
+            if defined.is_some_and(|entry| !entry.is_common) {
                 continue;
             }
-            if let Some((file, member)) = self.fetch(&self.offers[name.as_bytes()]) {
+            // A common symbol takes a member only for a real definition.
+            let is_real = |entry: &Entry| {
+                entry.name == name && entry.is_defined && !entry.is_weak && !entry.is_function
+            };
+            if let Some((file, member)) = self.fetch(&self.offers[name.as_bytes()])
+                && (defined.is_none() || SymbolTable::of(&member.bytes).entries.iter().any(is_real))
+            {
                 names.extend(self.add_unit(file, member).into_iter().rev());
             }
         }
@@ -197,13 +204,16 @@ impl<'r> Resolver<'r> {
                 }
                 continue;
             }
+            if entry.is_common {
+                due.extend(self.want(&entry.name));
+            }
             match self.found.definitions.entry(entry.name.clone()) {
                 hash_map::Entry::Vacant(vacant) => _ = vacant.insert((unit, place)),
                 hash_map::Entry::Occupied(mut earlier) => {
                     let &(other, other_place) = earlier.get();
-                    let is_weaker =
-                        other != unit && self.found.units[other].symbols.entries[other_place].is_weak;
-                    if is_weaker && !entry.is_weak {
+                    if other != unit
+                        && self.found.units[other].symbols.entries[other_place].strength() < entry.strength()
+                    {
                         earlier.insert((unit, place));
                     }
                 }

@@ -5,7 +5,7 @@ use wasmparser::SymbolFlags;
 
 use crate::passes::casts::direct::callee_of_compiler_stub;
 use crate::toolchain::object::{Object, Symbol};
-use crate::wasm::{self, FuncType};
+use crate::wasm::{self, FuncType, custom};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
@@ -13,6 +13,9 @@ pub struct Entry {
     pub is_defined: bool,
     pub is_weak: bool,
     pub is_hidden: bool,
+    pub is_protected: bool,
+    /// Such a variable is weak too.
+    pub is_common: bool,
     /// Whether the object itself asks for it to be exported.
     pub is_exported: bool,
     pub is_function: bool,
@@ -31,6 +34,8 @@ pub struct Entry {
 pub struct SymbolTable {
     pub entries: Vec<Entry>,
     pub is_bitcode: bool,
+    /// The sections that variables are placed in by name.
+    pub sections: Vec<String>,
     /// The functions that are called through a cast that the compiler could not convert.
     pub miscast_callees: Vec<String>,
 }
@@ -40,7 +45,7 @@ impl SymbolTable {
     pub fn of(bytes: &[u8]) -> Self {
         if wasm::is_bitcode(bytes) {
             let entries = super::bitcode::read_symbols(bytes).unwrap_or_default();
-            return Self { entries, is_bitcode: true, miscast_callees: Vec::new() };
+            return Self { entries, is_bitcode: true, ..Self::default() };
         }
         Object::parse(bytes).map(|object| Self::of_object(&object)).unwrap_or_default()
     }
@@ -55,7 +60,10 @@ impl SymbolTable {
             *private_names.entry(function).or_default() += 1;
         }
 
-        let mut table = Self::default();
+        let sections = object.sections().map(String::from).collect();
+        let mut table = Self { sections, ..Self::default() };
+        let (commons, protected) =
+            (object.listed(custom::COMMON_SYMBOLS), object.listed(custom::PROTECTED_SYMBOLS));
         for symbol in &object.symbols {
             let Some(name) = object.name_of(symbol) else { continue };
             if symbol.flags.contains(SymbolFlags::BINDING_LOCAL) {
@@ -68,6 +76,9 @@ impl SymbolTable {
                 is_defined: !symbol.flags.contains(SymbolFlags::UNDEFINED),
                 is_weak: symbol.flags.contains(SymbolFlags::BINDING_WEAK),
                 is_hidden: symbol.flags.contains(SymbolFlags::VISIBILITY_HIDDEN),
+                is_protected: protected.contains(name),
+                // After a relocatable link the list may have a name that got a real definition.
+                is_common: commons.contains(name) && symbol.flags.contains(SymbolFlags::BINDING_WEAK),
                 is_exported: symbol.flags.contains(SymbolFlags::EXPORTED),
                 is_function: symbol.function().is_some(),
                 is_thread_local: symbol.flags.contains(SymbolFlags::TLS),
@@ -83,6 +94,11 @@ impl SymbolTable {
 }
 
 impl Entry {
+    /// Of two definitions the first counts, unless the second is stronger.
+    pub fn strength(&self) -> impl Ord + use<> {
+        (!self.is_weak, self.is_common.then_some(self.size))
+    }
+
     /// What GCC marks as `STB_GNU_UNIQUE`: a C++ variable of vague linkage, other than a class's tables.
     pub fn is_unique(&self) -> bool {
         self.is_weak && self.is_in_comdat && !self.is_function && !self.name.starts_with("_ZT")

@@ -84,6 +84,16 @@ test_entries_run_in_the_order_of_the_link() {
   done
 }
 
+test_an_inline_variable_starts_once_beside_entries() {
+  program shared.h "inline int once = printf(\"once \"); inline void say() { printf(\"entry \"); } $AT_START inline auto entry = say;"
+  echo 'int one() { return once; }' >one.cpp
+  echo 'int main() { return !once; }' >main.cpp
+  for flag in -O0 -O2 -flto; do
+    silent lind-c++ $flag -include shared.h one.cpp main.cpp
+    prints 'once entry ' lind-run a.out
+  done
+}
+
 test_a_visible_function_of_a_library_is_not_folded() { # lind
   cat >library.c <<'END'
 int visible(void) { return 1001; }
@@ -106,4 +116,97 @@ END
   done
   says semantic-interposition lind-cc -### -O2 -fPIC -shared plain.c
   lacks semantic-interposition <(lind-cc -### -O2 -fPIC plain.c 2>&1)
+}
+
+test_the_largest_common_symbol_counts() {
+  program small.c 'int shared, table[1], next; void fill(void);
+    int main(void) { fill(); printf("%d %d %d", shared, table[0], next); }'
+  program large.c 'int shared, table[300]; void fill(void) { shared = 4; memset(table, 1, sizeof table); table[0] = 5; }'
+  echo '__attribute__((weak)) int shared = 9; char table[8] __attribute__((common));' >weak.c
+  fails 'duplicate symbol: shared' lind-cc small.c large.c
+  for flag in -g -flto; do
+    silent lind-cc -O2 -Werror -fcommon $flag -c small.c large.c
+    silent lind-cc -c weak.c
+    silent lind-cc -r small.o large.o -o both.o
+    "$TRIPLE-ar" rc liblarge.a large.o
+    "$TRIPLE-strip" both.o liblarge.a
+    for mode in "${MODES[@]}"; do
+      for inputs in 'small.o large.o' 'weak.o large.o small.o' 'small.o liblarge.a' 'weak.o both.o'; do
+        # shellcheck disable=SC2086 # these are several words
+        silent lind-cc "$mode" $inputs
+        prints '4 5 0' lind-run a.out
+      done
+    done
+  done
+  lacks lind_cc.common a.out
+}
+
+test_a_real_definition_beats_a_common_symbol() {
+  program main.c 'int value, optind, y1; int main(void) { printf("%d %d %d", value, optind, ++y1); }'
+  echo 'int value = 6;' >real.c
+  program idle.c 'int value; __attribute__((constructor)) static void say(void) { puts("linked"); }'
+  lind-cc -w -fcommon -c main.c real.c idle.c
+  lind-cc -flto -c real.c -o bitcode.o
+  "$TRIPLE-ar" rc libreal.a real.o
+  "$TRIPLE-ar" rc libidle.a idle.o
+  for mode in "${MODES[@]}"; do
+    for real in real.o bitcode.o libreal.a; do
+      silent lind-cc "$mode" main.o $real
+      prints '6 1 1' lind-run a.out
+    done
+    silent lind-cc "$mode" main.o libidle.a
+    prints '0 1 1' lind-run a.out
+  done
+}
+
+test_protected_visibility_reaches_the_link() { # lind
+  program main.c 'int own(void) { return 2; } int data = 20, call(void); int main(void) { printf("%d", call()); }'
+  echo 'int own(void) { return 1; } int data = 10;' >own.c
+  echo 'extern int own(void), data; int call(void) { return own() + data; }' >call.c
+  runs() {
+    silent lind-cc -shared "${@:2}" -o library.so
+    silent lind-cc main.c ./library.so
+    prints "$1" lind-run a.out
+  }
+  runs 22 -O2 -fPIC own.c call.c
+  runs 11 -O2 -fvisibility=protected own.c call.c
+  runs 11 -O2 -flto -fvisibility=protected own.c call.c
+  # As in ELF, a declaration is enough.
+  sed 's/extern/__attribute__((visibility("protected"))) &/' call.c | lind-cc -Werror -xc -c - -o call.o
+  "$TRIPLE-ar" rc libcall.a call.o
+  runs 11 own.c -Wl,--whole-archive libcall.a
+}
+
+test_a_table_is_gathered_from_every_object() {
+  echo '__attribute__((used, section("rows"))) static const int row = ROW;' >row.c
+  echo 'int anchor;' | cat row.c - >member.c
+  echo '[[gnu::used, gnu::section("rows")]] inline extern const int once = 1000;' | tee one.cpp >two.cpp
+  program main.c 'extern const int __start_rows[], __stop_rows[]; extern int anchor;
+    int main(void) { for (const int *row = __start_rows; row < __stop_rows; row++) printf("%d ", *row); return anchor; }'
+  for mode in "${MODES[@]}"; do
+    for flag in -O0 -flto; do
+      lind-cc -O2 $flag -DROW=1 -c row.c main.c one.cpp two.cpp
+      lind-cc -O2 $flag -DROW=2 -c member.c
+      lind-cc -O2 $flag -DROW=3 -c row.c -o idle.o
+      "$TRIPLE-ar" rc librows.a idle.o member.o
+      silent lind-cc "$mode" -Wl,--gc-sections main.o row.o one.o two.o librows.a
+      prints '1 1000 2 ' lind-run a.out
+    done
+  done
+}
+
+test_no_gc_sections_keeps_what_is_unused() {
+  hello
+  echo '__attribute__((used)) static char text[] = "never read"; static __thread int count;
+    inline int in_comdat() { static int n = count++; return n; } int unused() { return in_comdat(); }' >unused.cpp
+  sed s/unused/other/ unused.cpp >other.cpp
+  echo 'int absent(void); int dead(void) { return absent(); }' >dead.c
+  for mode in "${MODES[@]}"; do
+    silent lind-c++ "$mode" -Wl,--no-gc-sections hello.c -Wno-deprecated unused.cpp other.cpp
+    prints hello lind-run a.out
+    grep -q 'never read' a.out
+    lacks lind_cc.kept a.out
+    fails 'undefined.*absent' lind-cc "$mode" -Wl,--no-gc-sections hello.c dead.c
+    silent lind-cc "$mode" -Wl,--no-gc-sections,--gc-sections hello.c dead.c
+  done
 }
