@@ -106,7 +106,8 @@ const char *map_file(const char *path, struct stat *status);
 bool read_file(const char *path, struct object *object);
 
 /* instantiate.c */
-bool instantiate(struct object *object);
+/* With `serves_foreign`, foreign libraries that come later can call it. */
+bool instantiate(struct object *object, bool serves_foreign);
 
 /* search.c */
 /* LD_LIBRARY_PATH as the program was started with it. */

@@ -13,7 +13,7 @@
 HOST_FUNCTION("dlopen") int host_dlopen(const char *file, int mode);
 HOST_FUNCTION("dlclose") int host_dlclose(int handle);
 
-static bool open_in_host(struct object *object, const char *path) {
+static bool open_in_host(struct object *object, const char *path, int scope) {
     /* By the number that the runtime gives each. */
     static const char *const reasons[] = {
         [1] = "cannot open shared object file",
@@ -23,7 +23,7 @@ static bool open_in_host(struct object *object, const char *path) {
     /* A handler could not fork or exit from within the host's call. */
     defer_signals();
     arriving = object->is_foreign ? NULL : object;
-    int outcome = host_dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    int outcome = host_dlopen(path, RTLD_NOW | scope);
     arriving = NULL;
     allow_signals();
     if (is_host_error(outcome)) {
@@ -73,12 +73,28 @@ static bool open_renamed_copy(struct object *object) {
     const char *file = map_file(object->path, &status);
     int fd = file ? mkstemp(path) : -1;
     bool is_written = fd >= 0 && write_renamed(fd, file, status.st_size, object->module_name);
-    bool is_open = is_written ? open_in_host(object, path) : fail("%s: cannot copy it to " P_tmpdir ": %m", object->path);
+    bool is_open = is_written ? open_in_host(object, path, RTLD_LOCAL) : fail("%s: cannot copy it to " P_tmpdir ": %m", object->path);
     if (fd >= 0) {
         unlink(path);
         close(fd);
     }
     if (file) munmap((void *)file, status.st_size);
+    return is_open;
+}
+
+/* A foreign module imports functions from "env", and the host offers those of a global library under
+   the path that it was opened by. */
+static bool open_as_env(struct object *object) {
+    char folder[] = P_tmpdir "/lind-cc-library-XXXXXX", link[sizeof folder + 4], earlier[PATH_MAX];
+    if (!getcwd(earlier, sizeof earlier) || !mkdtemp(folder)) return open_in_host(object, object->path, RTLD_LOCAL);
+    stpcpy(stpcpy(link, folder), "/env");
+    defer_signals();
+    bool is_ready = symlink(object->path, link) == 0 && chdir(folder) == 0;
+    bool is_open = is_ready ? open_in_host(object, "env", RTLD_GLOBAL) : fail("%s: %m", link);
+    chdir(earlier);
+    allow_signals();
+    unlink(link);
+    rmdir(folder);
     return is_open;
 }
 
@@ -96,9 +112,10 @@ static const char *find_obstacle(const struct object *object) {
     return NULL;
 }
 
-bool instantiate(struct object *object) {
+bool instantiate(struct object *object, bool serves_foreign) {
     if (object->is_instantiated) return true;
     const char *obstacle = find_obstacle(object);
     if (obstacle) return fail("%s: %s", object->path, obstacle);
-    return !object->is_foreign && has_twin(object) ? open_renamed_copy(object) : open_in_host(object, object->path);
+    if (!object->is_foreign && has_twin(object)) return open_renamed_copy(object);
+    return serves_foreign ? open_as_env(object) : open_in_host(object, object->path, RTLD_LOCAL);
 }

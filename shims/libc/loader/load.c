@@ -34,14 +34,21 @@ static bool find_needed(struct object *object, bool is_start) {
     return true;
 }
 
+static bool has_foreign_member(const struct object *root) {
+    for (size_t index = 0; index < root->family.count; index++) {
+        if (root->family.items[index]->is_foreign && root->family.items[index] != &program) return true;
+    }
+    return false;
+}
+
 /* Those that it needs come first, since the host binds a foreign library at once. */
-static bool instantiate_in_order(struct object *object) {
+static bool instantiate_in_order(struct object *object, const struct object *root) {
     if (!object->is_joining) return true;
     object->is_joining = false;
     for (size_t index = 0; index < object->needed.count; index++) {
-        if (!instantiate_in_order(object->needed.items[index])) return false;
+        if (!instantiate_in_order(object->needed.items[index], root)) return false;
     }
-    return object == &program || instantiate(object);
+    return object == &program || instantiate(object, object != root && has_foreign_member(root));
 }
 
 bool load_family(struct object *root, const struct object_list *preloads) {
@@ -58,7 +65,7 @@ bool load_family(struct object *root, const struct object_list *preloads) {
         }
     }
     for (size_t index = 0; is_whole && index < root->family.count; index++) {
-        is_whole = instantiate_in_order(root->family.items[index]);
+        is_whole = instantiate_in_order(root->family.items[index], root);
     }
     for (size_t index = 0; index < all_objects.count; index++) all_objects.items[index]->is_joining = false;
     append(&root->family, &libc);
