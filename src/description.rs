@@ -12,10 +12,11 @@ const MAGIC: &[u8; 16] = b"\xf7lind-cc module\x01";
 const WORD: u32 = 4;
 
 /// The words after the magic that are written here, and those that the module fills in.
-const WRITTEN_WORDS: usize = 12;
-const FILLED_WORDS: u32 = 6;
+const WRITTEN_WORDS: usize = 15;
+const FILLED_WORDS: u32 = 8;
 pub const MEMORY_BASE_FIELD: u32 = MAGIC.len() as u32 + WRITTEN_WORDS as u32 * WORD;
 pub const TABLE_BASE_FIELD: u32 = MEMORY_BASE_FIELD + WORD;
+pub const PROCESS_KEYS_FIELD: u32 = TABLE_BASE_FIELD + WORD;
 const HEADER_SIZE: u32 = MEMORY_BASE_FIELD + FILLED_WORDS * WORD;
 
 const SYMBOL_SIZE: u32 = 5 * WORD;
@@ -61,6 +62,16 @@ pub struct Reference {
     pub signature: u32,
 }
 
+/// What a module offers for miscast calls from others.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SlotKeys {
+    /// From the memory base.
+    pub offset: u32,
+    pub count: u32,
+    /// From the table base.
+    pub entry: u32,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
     pub flags: u32,
@@ -72,6 +83,7 @@ pub struct Description {
     pub run_paths: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub references: Vec<Reference>,
+    pub keys: SlotKeys,
 }
 
 /// FNV-1a, which the loader can compute in a few lines.
@@ -163,6 +175,9 @@ impl Description {
             symbols.len() as u32,
             HEADER_SIZE,
             self.references.len() as u32,
+            self.keys.offset,
+            self.keys.count,
+            self.keys.entry,
         ];
         let words = [&header[..], &[0; FILLED_WORDS as usize], &reference_words, &symbol_words].concat();
         let words: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
@@ -181,7 +196,7 @@ impl Description {
         }
         let [_, flags, data_size, slot_count, stack_size, name, needed, run_paths, rest @ ..] =
             words::<WRITTEN_WORDS>(bytes, MAGIC.len() as u32)?;
-        let [first_symbol, symbol_count, first_reference, reference_count] = rest;
+        let [first_symbol, symbol_count, first_reference, reference_count, offset, count, entry] = rest;
         let strings = |offset: u32| {
             let texts = bytes.get(offset as usize..).unwrap_or_default().split(|&byte| byte == 0);
             texts.take_while(|text| !text.is_empty()).map(|text| String::from_utf8_lossy(text).into_owned())
@@ -205,6 +220,7 @@ impl Description {
             run_paths: strings(run_paths).collect(),
             symbols: symbols.collect::<Option<_>>()?,
             references: references.collect::<Option<_>>()?,
+            keys: SlotKeys { offset, count, entry },
         })
     }
 }
@@ -224,6 +240,7 @@ mod tests {
             data_size: 48,
             slot_count: 3,
             stack_size: 0,
+            keys: SlotKeys { offset: 200, count: 3, entry: 2 },
             name: "liba.so#1".into(),
             needed: vec!["libb.so".into(), "libc++.so".into()],
             run_paths: vec!["$ORIGIN/with space".into()],

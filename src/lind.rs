@@ -92,6 +92,7 @@ pub fn is_private_export(name: &str) -> bool {
             | TLS_BASE
             | shim::INSTANTIATED
             | shim::UNBOUND
+            | shim::FIND_ENTRY
             | shim::INIT_TLS
             | INIT_TLS
             | "__get_aligned_tls_size"
@@ -165,6 +166,7 @@ pub mod shim {
     /// What `module.c` exports for the passes, and what it imports from them.
     pub const INSTANTIATED: &str = "__lind_cc_instantiated";
     pub const UNBOUND: &str = "__lind_cc_unbound";
+    pub const FIND_ENTRY: &str = "__lind_cc_find_entry";
     pub const DESCRIBE: ImportName = ImportName { module: "lind_cc", field: "describe" };
     pub const READ_HOST_CELLS: ImportName = ImportName { module: "lind_cc", field: "read-host-cells" };
     pub const RELOCATE: ImportName = ImportName { module: "lind_cc", field: "relocate" };

@@ -9,6 +9,8 @@ FROM_PASSES("read-host-cells") void copy_host_cells(void);
 /* Writes the references' addresses into the data that holds them. */
 FROM_PASSES("relocate") void apply_relocations(void);
 
+extern char __stack_low[] __attribute__((visibility("default")));
+
 struct module *__lind_cc_module;
 
 /* An import's address would come from a cell that nobody fills. */
@@ -34,6 +36,8 @@ static void bind_as_host_does(struct module *module) {
 /* The host calls this in place of __wasm_apply_data_relocs. */
 __attribute__((export_name("__lind_cc_instantiated"))) void __lind_cc_instantiated(void) {
     struct module *module = __lind_cc_module = describe();
+    /* Any memory will do meanwhile: a wrong key only sends a call the slow way. */
+    module->process_keys = (uint16_t *)__stack_low;
     module->read_host_cells = read_host_cells;
     module->relocate = relocate;
     module->construct = construct;
@@ -51,4 +55,8 @@ __attribute__((export_name("__lind_cc_unbound"))) void __lind_cc_unbound(struct 
     if (__lind_cc_attach) return __lind_cc_bind_late(__lind_cc_module, reference);
     read_host_cells();
     reference->address = reference->from_host;
+}
+
+__attribute__((export_name("__lind_cc_find_entry"))) uintptr_t __lind_cc_find_entry(uintptr_t slot) {
+    return __lind_cc_attach ? __lind_cc_entry_for_slot(slot) : 0;
 }

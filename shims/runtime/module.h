@@ -61,9 +61,14 @@ struct module {
     uint32_t name, needed, run_paths;
     /* Symbols are in the order of their hashes. */
     uint32_t symbols, symbol_count, references, reference_count;
+    /* For miscast calls: where in the data its slots' keys are, and the slot that takes other modules' calls. */
+    uint32_t keys, key_count, entry;
 
     /* The module fills these in when it is instantiated. */
     uintptr_t memory_base, table_base;
+    /* The keys of all slots, once the loader has the module. */
+    uint16_t *process_keys;
+    struct module *earlier;
     void (*read_host_cells)(void);
     void (*relocate)(void);
     void (*construct)(void);
@@ -95,6 +100,8 @@ IN_LOADER char *__lind_cc_load_libraries(void);
 IN_LOADER void __lind_cc_run_constructors(void);
 /* Sets the address of a function that is about to be called, or ends the process. */
 IN_LOADER void __lind_cc_bind_late(struct module *caller, struct reference *reference);
+/* Returns the slot that takes miscast calls of this one, or zero. */
+IN_LOADER uintptr_t __lind_cc_entry_for_slot(uintptr_t slot);
 IN_LOADER void *__lind_cc_dlopen(struct module *caller, const char *file, int mode);
 IN_LOADER void *__lind_cc_dlsym(struct module *caller, void *handle, const char *name);
 

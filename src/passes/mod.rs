@@ -24,13 +24,23 @@ use std::cell::OnceCell;
 
 use crate::analysis::Summary;
 use crate::error::Result;
-use crate::wasm::{Body, FunctionId, Module};
+use crate::wasm::{Body, FunctionId, GlobalId, Module};
 
 pub trait BodyPass: Sync {
     /// A quick test, so that most functions cost a pass nothing.
     fn applies_to(&self, function: &Subject) -> bool;
 
     fn run(&self, function: &mut Subject) -> Result<()>;
+}
+
+/// How a module that our loader binds reaches what is known of all slots in its process.
+#[derive(Clone, Copy)]
+pub struct ProcessSlots {
+    pub memory_base: GlobalId,
+    /// The distance from there to the address of the slots' keys.
+    pub keys_field: u32,
+    /// From a slot to the slot that takes miscast calls of it, or to zero.
+    pub find_entry: FunctionId,
 }
 
 /// The function that the passes are working on.

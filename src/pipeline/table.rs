@@ -295,7 +295,11 @@ pub const PASSES: &[Row] = &[
         is_wanted: |options| options.casts == Casts::Adapt,
         needs: &[Graph, PlainControlFlow],
         prepare: |Setup { module, graph, handed_on, .. }| {
-            let pass = Adapters::prepare(module, graph)?;
+            let process = handed_on.bindings.as_ref().map(|bindings| bindings.process_slots);
+            let pass = Adapters::prepare(module, graph, process)?;
+            if let Some((bindings, pass)) = handed_on.bindings.as_mut().zip(pass.as_ref()) {
+                bindings.set_keys(pass.keys);
+            }
             handed_on.uninterruptible.extend(pass.iter().flat_map(|pass| pass.added.iter()));
             with_bodies(pass)
         },

@@ -173,6 +173,10 @@ impl Op {
         Op::Memory { opcode: 0x2d, align: 0, offset, effect: effect(1, Some(I32)) }
     }
 
+    pub fn load_short(offset: u32) -> Op {
+        Op::Memory { opcode: 0x2f, align: 1, offset, effect: effect(1, Some(I32)) }
+    }
+
     /// Loads one, two, four or eight bytes as an `i64`.
     pub fn load_bytes(width: u32, offset: u32) -> Op {
         let opcode = [0x31, 0x33, 0x35, 0x29][width.ilog2() as usize];

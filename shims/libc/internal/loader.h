@@ -57,6 +57,13 @@ struct object {
     size_t fresh_size;
 };
 
+/* While environ is null, a library of lind-cc 0.1.0 puts one of these in a cell of the host's, instead
+   of running its constructors. */
+struct waiting_library {
+    struct waiting_library *earlier;
+    void (*construct)(void);
+};
+
 struct name {
     const char *text;
     uint32_t hash;
@@ -90,6 +97,8 @@ bool contains(const struct object_list *list, const struct object *object);
 void append(struct object_list *list, struct object *object);
 void take_out(struct object_list *list, const struct object *object);
 struct object *object_of(const struct module *module);
+/* Returns the latest, or null. */
+const struct waiting_library *take_waiting_libraries(void);
 /* Makes objects of those foreign libraries that the host has preloaded, and that wait for their constructors. */
 void adopt_waiting_libraries(void);
 
@@ -99,6 +108,9 @@ __attribute__((format(printf, 1, 2))) bool fail(const char *format, ...);
 /* lock.c: a thread may take it again. */
 void lock_loader(void);
 void unlock_loader(void);
+
+/* slots.c */
+void add_slots(struct module *module);
 
 /* files.c */
 const char *map_file(const char *path, struct stat *status);

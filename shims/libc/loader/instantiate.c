@@ -23,7 +23,11 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
     /* A handler could not fork or exit from within the host's call. */
     defer_signals();
     arriving = object->is_foreign ? NULL : object;
+    /* This has a library of lind-cc 0.1.0 leave its constructors until those that it needs have run theirs. */
+    char **environment = environ;
+    if (object->is_foreign && *object->needed_names) environ = NULL;
     int outcome = host_dlopen(path, RTLD_NOW | scope);
+    if (!environ) environ = environment;
     arriving = NULL;
     allow_signals();
     if (is_host_error(outcome)) {
@@ -33,6 +37,8 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
     object->is_instantiated = true;
     if (object->is_foreign) {
         object->host_handle = outcome;
+        const struct waiting_library *waiting = take_waiting_libraries();
+        if (waiting) object->construct = waiting->construct;
     } else {
         /* This unloads nothing. The host only forgets the file's inode, which another may get. */
         host_dlclose(outcome);

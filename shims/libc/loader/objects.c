@@ -51,12 +51,6 @@ struct object *object_of(const struct module *module) {
     return &program;
 }
 
-/* A library of lind-cc 0.1.0 that is preloaded puts one of these in a cell of the host's. */
-struct waiting_library {
-    struct waiting_library *earlier;
-    void (*construct)(void);
-};
-
 static void adopt(const struct waiting_library *library) {
     if (!library) return;
     adopt(library->earlier);
@@ -66,13 +60,15 @@ static void adopt(const struct waiting_library *library) {
     host_has_foreign_libraries = true;
 }
 
-void adopt_waiting_libraries(void) {
+const struct waiting_library *take_waiting_libraries(void) {
     struct waiting_library *latest;
     __asm__ volatile("global.get __lind_cc_constructor_queue@GOT\n local.set %0\n"
                      "i32.const 0\n global.set __lind_cc_constructor_queue@GOT"
                      : "=r"(latest));
-    adopt(latest);
+    return latest;
 }
+
+void adopt_waiting_libraries(void) { adopt(take_waiting_libraries()); }
 
 /* The host instantiates libc.so first, then what it preloads, then the program. */
 void __lind_cc_attach(struct module *module) {
@@ -85,6 +81,7 @@ void __lind_cc_attach(struct module *module) {
         adopt_waiting_libraries();
         object = new_object();
     }
+    add_slots(module);
     object->module = module;
     object->is_instantiated = true;
     object->is_foreign = false;

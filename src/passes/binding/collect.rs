@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Bindings, Call, Place, References, start_up, stubs};
 use crate::analysis::CallGraph;
-use crate::description::{self, Description, Symbol, module_flag, symbol_flag};
+use crate::description::{self, Description, SlotKeys, Symbol, module_flag, symbol_flag};
 use crate::error::{Result, refuse};
 use crate::lind::{self, shim};
-use crate::passes::{BodyPass, Subject};
+use crate::passes::{BodyPass, ProcessSlots, Subject};
 use crate::wasm::{Callee, Export, FunctionId, GlobalId, GlobalSource, I32, IdSet, ImportName, Module, Op};
 
 /// What only the link knows about a dynamic module's symbols.
@@ -57,7 +57,11 @@ pub fn prepare(
     bound_locally: &IdSet<FunctionId>,
     has_uniform_abi: bool,
 ) -> Result<Option<(Bindings, EarlyEdits)>> {
-    let Some(unbound) = module.exported_function(shim::UNBOUND) else { return Ok(None) };
+    let [Some(unbound), Some(find_entry)] =
+        [shim::UNBOUND, shim::FIND_ENTRY].map(|name| module.exported_function(name))
+    else {
+        return Ok(None);
+    };
     let is_program = module.exported_function(lind::START).is_some();
     let symbols = list_symbols(module, facts)?;
     let defined = symbols.iter().map(|symbol| symbol.name.clone()).collect();
@@ -107,6 +111,7 @@ pub fn prepare(
         run_paths: dylink.run_paths.clone(),
         symbols,
         references: collector.references.list,
+        keys: SlotKeys::default(),
     };
     let encoded = description.encode();
     let place = Place {
@@ -119,6 +124,8 @@ pub fn prepare(
     let segment = module.add_passive_data(encoded);
     start_up::define(module, place, segment, size, &collector.host_cells, facts.is_libc)?;
 
+    let keys_field = place.offset + description::PROCESS_KEYS_FIELD;
+    let process_slots = ProcessSlots { memory_base: place.memory_base, keys_field, find_entry };
     let bindings = Bindings {
         description,
         place,
@@ -127,6 +134,7 @@ pub fn prepare(
         thread_locals,
         calls: routed,
         is_libc: facts.is_libc,
+        process_slots,
     };
     let edits = EarlyEdits { thread_local_uses, overridable: bindings.overridable() };
     Ok(Some((bindings, edits)))

@@ -24,7 +24,8 @@ enum Lowered {
 
 impl Lowering {
     pub fn prepare(module: &mut Module, bindings: Bindings, uses_tail_calls: bool) -> Result<Self> {
-        let Bindings { mut description, place, segment, addresses, thread_locals, calls, is_libc } = bindings;
+        let Bindings { mut description, place, segment, addresses, thread_locals, calls, is_libc, .. } =
+            bindings;
         let mut pass = Self { place, globals: FxHashMap::default(), guards: FxHashMap::default() };
 
         let defined: rustc_hash::FxHashSet<&str> =

@@ -24,7 +24,8 @@ mod stubs;
 
 use rustc_hash::FxHashMap;
 
-use crate::description::{self, Description};
+use super::ProcessSlots;
+use crate::description::{self, Description, SlotKeys};
 use crate::wasm::{FunctionId, GlobalId, IdSet, Op};
 
 /// What [`collect`] leaves for [`lower`].
@@ -38,6 +39,7 @@ pub struct Bindings {
     thread_locals: Vec<(GlobalId, usize)>,
     calls: Vec<Call>,
     is_libc: bool,
+    pub process_slots: ProcessSlots,
 }
 
 /// Where the description lies in memory.
@@ -73,6 +75,10 @@ impl Place {
 }
 
 impl Bindings {
+    pub fn set_keys(&mut self, keys: SlotKeys) {
+        self.description.keys = keys;
+    }
+
     /// The functions in whose place another module's may run, and suspend.
     pub fn overridable(&self) -> IdSet<FunctionId> {
         self.calls.iter().filter(|call| call.is_guarded).map(|call| call.function).collect()

@@ -44,7 +44,10 @@ pub fn define(
     // The loader runs the constructors, where they can fork and exit. libc's must run before it can.
     let is_kept = |name: &str| match name {
         lind::CALL_CTORS => is_libc,
-        _ => !relocations.contains(&name) && name != shim::INSTANTIATED && name != shim::UNBOUND,
+        _ => {
+            !relocations.contains(&name)
+                && ![shim::INSTANTIATED, shim::UNBOUND, shim::FIND_ENTRY].contains(&name)
+        }
     };
     module.exports.retain(|export| is_kept(&export.name));
     module.export_function(lind::APPLY_DATA_RELOCS, instantiated);

@@ -12,17 +12,21 @@
 //!
 //! A variadic function is in another class than a plain one of its signature. Only a call that may
 //! pass a list of arguments expects that class.
+//!
+//! A module that our loader binds compares [keys](process_slots) instead, which cover all modules.
 
 use rustc_hash::FxHashMap;
 
-use super::dispatcher::{Description, Dispatcher};
+use super::dispatcher::{Description, Dispatcher, FOREIGN_SHIFT};
+use super::process_slots::{self, ENTRY_WIDTH};
 use super::shape::Shape;
 use super::slot_map::SlotMap;
 use super::{call_wide, can_widen, indirect_calls_with_list, indirect_type};
 use crate::analysis::{CallGraph, Nesting};
+use crate::description::SlotKeys;
 use crate::error::Result;
 use crate::lind;
-use crate::passes::{BodyPass, Subject};
+use crate::passes::{BodyPass, ProcessSlots, Subject};
 use crate::wasm::{
     Body, Callee, Code, FuncType, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, IdSet, Local,
     Module, Offset, Op, TypeId,
@@ -37,6 +41,9 @@ const WITH_LIST: i32 = i32::MIN;
 
 pub struct Adapters {
     map: SlotMap,
+    process: Option<ProcessSlots>,
+    /// What the loader is to be told, if there is one.
+    pub keys: SlotKeys,
     stack_pointer: Option<GlobalId>,
     /// The global that tells an adapter which slot was meant.
     target: GlobalId,
@@ -52,6 +59,7 @@ pub struct Adapters {
 #[derive(Clone, Copy)]
 struct Route {
     class: u8,
+    key: u16,
     /// The adapter's slot, counted from the table's base.
     adapter: u32,
     /// Whether calls into other modules go to the adapter too.
@@ -61,32 +69,44 @@ struct Route {
 
 impl Adapters {
     /// Returns `None` where there is nothing to adapt, or the module is not laid out by a linker.
-    pub fn prepare(module: &mut Module, graph: &CallGraph) -> Result<Option<Self>> {
+    pub fn prepare(
+        module: &mut Module,
+        graph: &CallGraph,
+        process: Option<ProcessSlots>,
+    ) -> Result<Option<Self>> {
         let Some((first, functions)) = module.linked_slots()? else { return Ok(None) };
         let call_types: IdSet<TypeId> =
             graph.summaries().flat_map(|(_, summary)| &summary.indirect_types).copied().collect();
         let call_types: Vec<TypeId> =
             call_types.iter().filter(|&ty| can_widen(module.signature(ty))).collect();
         let used_slots = first.constant + functions.len() as u32;
-        if call_types.is_empty()
+        if call_types.is_empty() && process.is_none()
             || module.tables[0].ty.initial > u64::from(used_slots + lind::MAIN_TABLE_BASE)
         {
             return Ok(None);
         }
-        let Some(map) = SlotMap::add(module, graph, first, &functions, call_types.len())? else {
+        let spare = call_types.len() + usize::from(process.is_some());
+        let Some(map) = SlotMap::add(module, graph, first, &functions, spare, process.is_some())? else {
             return Ok(None);
         };
 
         let first_added = module.functions.next_id();
         let target = module.add_global("__lind_cc_miscast_target", I32, GlobalSource::Integer(0));
         let has_variadics = map.classes.has_variadics();
-        // A variadic callee needs even the arguments that no function has parameters for.
-        let widest = map.classes.types.iter().chain(call_types.iter().filter(|_| has_variadics));
-        let width = widest.map(|&ty| module.signature(ty).params().len()).max().unwrap_or(0);
-        let dispatcher = Dispatcher::add(module, &map.classes.types, width, has_variadics);
+        // A variadic callee, or another module's, needs even the arguments that no function here has parameters for.
+        let widest =
+            map.classes.types.iter().chain(call_types.iter().filter(|_| has_variadics || process.is_some()));
+        let mut width = widest.map(|&ty| module.signature(ty).params().len()).max().unwrap_or(0);
+        if has_variadics && process.is_some() {
+            width = width.max(ENTRY_WIDTH);
+        }
+        let dispatcher = Dispatcher::add(module, &map.classes.types, width, has_variadics, process);
+        let has_entry = process.map(|process| process_slots::add_has_entry(module, &process));
         let lookup = map.add_lookup(module);
         let mut pass = Self {
             map,
+            process,
+            keys: SlotKeys::default(),
             stack_pointer: module.find_global(lind::STACK_POINTER),
             target,
             routes: FxHashMap::default(),
@@ -97,7 +117,7 @@ impl Adapters {
         let check_type = module.intern_signature(&[I32], &[I32]);
         let mut adapters = Vec::new();
         for (adapter, ty) in (used_slots..).zip(call_types) {
-            adapters.push(pass.add_adapter(module, ty, lookup, dispatcher));
+            adapters.push(pass.add_adapter(module, ty, lookup, has_entry, dispatcher));
             let signature = module.signature(ty);
             let route = pass.route(signature, adapter, false);
             if pass.map.classes.may_take_list_from(signature) {
@@ -110,6 +130,11 @@ impl Adapters {
             });
             pass.routes.insert(ty, (route, check));
         }
+        if process.is_some() {
+            let entry = used_slots + adapters.len() as u32;
+            pass.keys = SlotKeys { offset: pass.map.keys_offset(), count: pass.map.slots, entry };
+            adapters.push(process_slots::add_entry(module, lookup, dispatcher));
+        }
         module.add_slots(Offset { base: first.base, constant: used_slots }, adapters)?;
         pass.added = module.function_indices().filter(|&function| function >= first_added).collect();
         Ok(Some(pass))
@@ -121,7 +146,7 @@ impl Adapters {
         let fits =
             |callee: Description| callee.class != class && callee.expectation.params() <= call.params().len();
         let takes_foreign = self.map.foreign.iter().any(|&(_, callee)| fits(callee));
-        Route { class, adapter, takes_foreign, has_list }
+        Route { class, key: self.map.classes.find_key(call, has_list), adapter, takes_foreign, has_list }
     }
 
     fn add_adapter(
@@ -129,6 +154,7 @@ impl Adapters {
         module: &mut Module,
         ty: TypeId,
         lookup: FunctionId,
+        has_entry: Option<FunctionId>,
         dispatcher: Dispatcher,
     ) -> FunctionId {
         let name = format!("__lind_cc_adapt_type_{}", ty.0);
@@ -140,6 +166,17 @@ impl Adapters {
             code.extend([Op::I32_SELECT, Op::LocalSet(shape)]);
             code.extend([Op::GlobalGet(self.target), Op::I32Const(!WITH_LIST), Op::I32_AND]);
             code.extend([Op::LocalTee(slot), Op::call(lookup), Op::LocalTee(description)]);
+            if let Some(has_entry) = has_entry.filter(|_| signature.params().len() <= ENTRY_WIDTH) {
+                code.push(Op::I32_EQZ);
+                code.begin_if(body);
+                code.extend([
+                    Op::LocalGet(slot),
+                    Op::call(has_entry),
+                    Op::I32Const(FOREIGN_SHIFT),
+                    Op::I32_SHL,
+                ]);
+                code.extend([Op::LocalSet(description), Op::End, Op::LocalGet(description)]);
+            }
             code.begin_if(body);
             let call = [
                 Op::LocalGet(slot),
@@ -172,7 +209,14 @@ impl Adapters {
             redirect(code);
             code.push(Op::End);
         };
-        if self.map.table_base.is_some() {
+        if let Some(process) = &self.process {
+            code.push(Op::LocalTee(slot));
+            process_slots::load_key(code, process);
+            code.extend([Op::I32Const(route.key.into()), Op::I32_NE]);
+            code.begin_if(body);
+            redirect(code);
+            code.push(Op::End);
+        } else if self.map.table_base.is_some() {
             code.push(Op::LocalSet(slot));
             self.map.begin_if_own(body, code, slot);
             code.push(Op::LocalGet(slot));

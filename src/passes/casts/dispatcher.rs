@@ -4,9 +4,10 @@
 //! It narrows the arguments for the slot's class and calls through the table, so the engine still
 //! checks the call.
 
-use super::call_narrow;
 use super::shape::{self, Expectation, VariadicCall};
+use super::{call_narrow, process_slots};
 use crate::lind;
+use crate::passes::ProcessSlots;
 use crate::wasm::{Callee, FunctionId, FunctionSource, I32, I64, Local, Module, Op, TypeId};
 
 /// What is known of the function in a slot. As a number, it has the class in its low byte.
@@ -19,6 +20,9 @@ pub struct Description {
 
 const CLASS_MASK: i32 = 0xff;
 pub const EXPECTATION_SHIFT: i32 = 8;
+
+/// In place of a description: the slot is another module's, which takes miscast calls.
+pub const FOREIGN_SHIFT: i32 = 16;
 
 impl Description {
     pub fn number(self) -> i32 {
@@ -34,7 +38,14 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn add(module: &mut Module, class_types: &[TypeId], width: usize, has_variadics: bool) -> Self {
+    pub fn add(
+        module: &mut Module,
+        class_types: &[TypeId],
+        width: usize,
+        has_variadics: bool,
+        process: Option<ProcessSlots>,
+    ) -> Self {
+        let owner = process.map(|process| (process, process_slots::entry_type(module)));
         let judge = shape::add_judge(module);
         let stack_pointer = module.find_global(lind::STACK_POINTER).filter(|_| has_variadics);
         let ty = module.intern_signature(&[vec![I64; width], vec![I32; 3]].concat(), &[I64]);
@@ -42,6 +53,12 @@ impl Dispatcher {
         module.add_function("__lind_cc_call_miscast", ty, FunctionSource::Generated, |module, body, code| {
             let [slot, description, shape] = [0, 1, 2].map(|place| Local((width + place) as u32));
             let [expectation, fixed] = [(); 2].map(|()| body.new_local(I32));
+            if let Some((process, entry_type)) = owner {
+                code.extend([Op::LocalGet(description), Op::I32Const(FOREIGN_SHIFT), Op::I32_SHR_U]);
+                code.begin_if(body);
+                process_slots::call_owner(body, code, &process, entry_type, width, [slot, shape]);
+                code.extend([Op::Return, Op::End]);
+            }
             code.extend([Op::LocalGet(description), Op::I32Const(EXPECTATION_SHIFT), Op::I32_SHR_U]);
             code.push(Op::LocalTee(expectation));
             code.begin_if(body);

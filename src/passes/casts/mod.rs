@@ -9,6 +9,7 @@ pub mod adapt;
 pub mod direct;
 mod dispatcher;
 pub mod list_guard;
+mod process_slots;
 mod shape;
 mod slot_map;
 pub mod uniform;

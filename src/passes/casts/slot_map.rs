@@ -1,15 +1,16 @@
 //! The description of each table slot, kept in linear memory for the code to look up.
 //!
 //! The map has a byte with the class of each of the module's own slots, and after those a byte with
-//! the expectation of each. Of other modules' slots, only the C library's variadic functions are known.
+//! the expectation of each. Then come their [keys](process_slots), for our loader. Of other modules'
+//! slots, only the C library's variadic functions are described.
 
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::can_widen;
 use super::dispatcher::{Description, EXPECTATION_SHIFT};
 use super::shape::Expectation;
+use super::{can_widen, process_slots};
 use crate::analysis::{CallGraph, Convention};
 use crate::error::Result;
 use crate::lind;
@@ -35,6 +36,11 @@ impl Classes {
     pub fn find(&self, signature: &FuncType, has_list: bool) -> u8 {
         let find = |is_variadic| self.numbers.get(&(signature.clone(), is_variadic)).copied();
         find(has_list).or_else(|| find(false)).unwrap_or(Self::ABSENT)
+    }
+
+    /// The same, for a call that may leave the module.
+    pub fn find_key(&self, signature: &FuncType, has_list: bool) -> u16 {
+        process_slots::key(signature, has_list && self.numbers.contains_key(&(signature.clone(), true)))
     }
 
     pub fn has_variadics(&self) -> bool {
@@ -66,7 +72,7 @@ impl Classes {
 
 pub struct SlotMap {
     pub table_base: Option<GlobalId>,
-    slots: u32,
+    pub slots: u32,
     address: Offset,
     pub classes: Classes,
     /// The cells that hold the slots of the C library's variadic functions.
@@ -82,30 +88,49 @@ impl SlotMap {
         first: Offset,
         functions: &[FunctionId],
         spare: usize,
+        has_keys: bool,
     ) -> Result<Option<Self>> {
         let mut classes = Classes::default();
-        let mut describe = |function: FunctionId| {
-            classes.describe(module, module.functions[function].ty, graph.convention(module, function))
-        };
-        let mut descriptions = vec![Description::default(); first.constant as usize];
-        descriptions.extend(functions.iter().copied().map(&mut describe));
-        descriptions.resize(descriptions.len() + spare, Description::default());
+        let mut occupants = vec![None; first.constant as usize];
+        occupants.extend(functions.iter().copied().map(Some));
+        occupants.resize(occupants.len() + spare, None);
         if module.exported_function(lind::START).is_none() && module.is_dynamic() {
-            // The loader appends a library's exports to the table in this order, and the
-            // library's own pointers to them are those slots.
+            // The host appends a library's exports to the table in this order.
             let published = module.exports.iter().filter(|export| !lind::is_private_export(&export.name));
-            descriptions.extend(published.filter_map(Export::function).map(&mut describe));
+            occupants.extend(published.filter_map(Export::function).map(Some));
+        }
+        let (mut descriptions, mut keys) = (Vec::new(), Vec::new());
+        for occupant in occupants {
+            let (mut description, mut key) = (Description::default(), 0);
+            if let Some(function) = occupant {
+                description = classes.describe(
+                    module,
+                    module.functions[function].ty,
+                    graph.convention(module, function),
+                );
+                key =
+                    process_slots::key(module.function_type(function), description.expectation.is_variadic());
+            }
+            descriptions.push(description);
+            if has_keys {
+                keys.extend(key.to_le_bytes());
+            }
         }
         let foreign = describe_foreign(module, &mut classes);
 
         let slots = descriptions.len() as u32;
-        let Some(address) = reserve_memory(module, 2 * slots)? else { return Ok(None) };
+        let Some(address) = reserve_memory(module, 2 * slots + keys.len() as u32)? else { return Ok(None) };
         let bytes = descriptions
             .iter()
             .map(|slot| slot.class)
             .chain(descriptions.iter().map(|slot| slot.expectation.0));
-        store(module, address, bytes.collect());
+        store(module, address, bytes.chain(keys).collect());
         Ok(Some(Self { table_base: first.base, slots, address, classes, foreign }))
+    }
+
+    /// From the memory base.
+    pub fn keys_offset(&self) -> u32 {
+        self.address.constant + 2 * self.slots
     }
 
     /// Opens an `if` that runs when the slot in the local `slot` is one of the module's own.
