@@ -102,6 +102,23 @@ package_bash() {
   like_native bash features.bash
 }
 
+# A shell starts a program that needs a library that needs another.
+package_jq() {
+  local prefix=$PWD/installed
+  for part in libonig dash; do
+    cp -a "$LIND_CC_DEPS/sources/$part" "$part"
+    (cd "$part" && autoreconf -fi && ./configure --host="$TRIPLE" --prefix="$prefix" && make install)
+  done
+  autoreconf -fi
+  ./configure --host="$TRIPLE" --prefix="$prefix" --with-oniguruma="$prefix" --disable-docs --disable-maintainer-mode
+  make install
+  if [ "$MODE" = dynamic ]; then
+    grep -qa 'libjq\.so' "$prefix/bin/jq"
+    grep -qa 'libonig\.so' "$prefix/lib/libjq.so"
+  fi
+  prints '"b-c"' lind-run "$prefix/bin/dash" -c "echo '[\"abc\"]' | $prefix/bin/jq '.[0] | sub(\"a(?<x>.)\"; \"\\(.x)-\")'"
+}
+
 package_dash() {
   autotools
   cp "$REPOSITORY/tests/packages/jobs.sh" .

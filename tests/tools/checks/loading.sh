@@ -194,3 +194,30 @@ test_wasm_ld_runs_once() {
   prints 1 grep -c 'wasm-ld"\? .*-o ' said
   prints 5 lind-run a.out
 }
+
+# foreign FILE CODE: a library as Lind's own toolchain makes one, which the host has to bind.
+foreign() {
+  program library.c "$2"
+  lind-cc -c library.c
+  "$(lind-cc -print-prog-name=wasm-ld)" -shared --experimental-pic --import-memory --shared-memory \
+    --unresolved-symbols=import-dynamic --export=__wasm_call_ctors library.o -o "$1"
+  lind-opt --target=library "$1" -o "$1"
+}
+
+test_libraries_of_another_toolchain_load() { # lind
+  foreign libinner.so 'int counter = 40; int inner(void) { return ++counter; }'
+  library libmiddle.so 'int inner(void); extern int counter; int middle(void) { return inner() + counter; }' -L. -linner
+  foreign libouter.so 'int middle(void), one = 1; int value(void) { return middle() + one; }'
+  asker -L. -lmiddle -louter
+  prints 83 lind-run a.out
+  starter
+  prints '83 status 0' lind-run starter ./a.out
+}
+
+test_a_program_of_another_toolchain_runs_with_our_libraries() { # lind
+  library libvalue.so 'static int ready; __attribute__((constructor)) static void prepare(void) { ready = 5; }
+    int value(void) { return ready; }'
+  program main.c 'int value(void); int main(void) { printf("%d", value()); }'
+  lind-cc -nostartfiles -Wl,--export=__wasm_call_ctors "$(lind-cc -print-file-name=crt1_shared.o)" main.c -L. -lvalue
+  prints 5 lind-run a.out
+}
