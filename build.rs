@@ -18,7 +18,13 @@ const LIBC_MAKERS: [&str; 8] = [
 ];
 
 /// Whatever decides the bytes of the C++ runtime's archives, besides their sources and the headers.
-const CXX_MAKERS: [&str; 2] = ["src/driver/cxx_runtime/archives.rs", "shims/runtime/cpp_tag.s"];
+const CXX_MAKERS: [&str; 5] = [
+    "src/driver/cxx_runtime/archives.rs",
+    "src/driver/staged.rs",
+    "src/repair",
+    "shims/runtime/cpp_tag.s",
+    "shims/runtime/no_exceptions.c",
+];
 
 fn files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
     if path.is_file() {
