@@ -10,7 +10,7 @@ mod finishing;
 mod inputs;
 mod kept_callees;
 mod libraries;
-mod linker_script;
+pub(super) mod linker_script;
 mod modes;
 mod operands;
 mod plan;
