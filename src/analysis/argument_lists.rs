@@ -52,9 +52,11 @@ impl<'b> Frame<'b> {
         let Address::Frame { offset: list, may_be_fixed: true, .. } = self.last_argument(call) else {
             return false;
         };
+        // LLVM leaves out the store of an argument that has no value.
+        let is_near = |(offset, list): (i32, i32)| (0..STACK_ALIGNMENT).contains(&offset.wrapping_sub(list));
         let may_fill = |store: usize| {
-            let is_elsewhere = self.accessed(store).zip(list).is_some_and(|(offset, list)| offset != list);
-            self.addresses.operands(store).next().is_some_and(Address::may_be_fixed) && !is_elsewhere
+            self.addresses.operands(store).next().is_some_and(Address::may_be_fixed)
+                && self.accessed(store).zip(list).is_none_or(is_near)
         };
         // No other call gets a list once it is filled.
         let takes_list = |position: usize| {
