@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasm_encoder::{CustomSection, Encode, Section};
 use wasmparser::{
-    BinaryReader, ComdatMap, ComdatSymbolKind, FuncType, Parser, Payload, SymbolFlags, TypeRef,
+    BinaryReader, ComdatMap, ComdatSymbolKind, FuncType, Parser, Payload, RelocSectionReader, RelocationType,
+    SymbolFlags, TypeRef,
 };
 
 use crate::wasm::custom;
@@ -118,6 +119,8 @@ pub struct Object<'b> {
     lists: FxHashMap<String, String>,
     /// Of each function, imported ones first.
     signatures: Vec<FuncType>,
+    /// The contents of "reloc.CODE".
+    relocations: Range<usize>,
     /// The whole "linking" section, its contents, and the symbol table's subsection in those.
     section: Range<usize>,
     contents: Range<usize>,
@@ -130,7 +133,7 @@ impl<'b> Object<'b> {
         let mut imports: FxHashMap<u8, Vec<String>> = FxHashMap::default();
         let mut types = Vec::new();
         let mut type_indices = Vec::new();
-        let mut linking = None;
+        let (mut linking, mut relocations) = (None, 0..0);
         let mut lists: FxHashMap<String, String> = FxHashMap::default();
         let mut section_start = 0;
         for payload in Parser::new(0).parse_all(&bytes) {
@@ -163,6 +166,9 @@ impl<'b> Object<'b> {
                         section_start..section.range().end,
                         section.data_offset()..section.range().end,
                     ));
+                }
+                Payload::CustomSection(section) if section.name() == "reloc.CODE" => {
+                    relocations = section.data_offset()..section.range().end;
                 }
                 Payload::CustomSection(section) if custom::SYMBOL_LISTS.contains(&section.name()) => {
                     lists.insert(section.name().into(), String::from_utf8_lossy(section.data()).into());
@@ -207,6 +213,7 @@ impl<'b> Object<'b> {
             segments,
             lists,
             signatures,
+            relocations,
             section,
             contents,
             table,
@@ -217,6 +224,18 @@ impl<'b> Object<'b> {
     pub fn name_of<'s>(&'s self, symbol: &'s Symbol) -> Option<&'s str> {
         let imported = || self.imports.get(&symbol.kind)?.get(*symbol.place.first()? as usize);
         symbol.name.as_ref().or_else(imported).map(String::as_str)
+    }
+
+    /// For each symbol, whether the code calls it.
+    pub fn called(&self) -> Vec<bool> {
+        let mut called = vec![false; self.symbols.len()];
+        let section = RelocSectionReader::new(BinaryReader::new(&self.bytes[self.relocations.clone()], 0));
+        for relocation in section.iter().flat_map(|section| section.entries()).flatten() {
+            if let Some(is_called) = called.get_mut(relocation.index as usize) {
+                *is_called |= relocation.ty == RelocationType::FunctionIndexLeb;
+            }
+        }
+        called
     }
 
     pub fn is_in_comdat(&self, symbol: &Symbol) -> bool {

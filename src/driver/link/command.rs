@@ -1,6 +1,7 @@
 //! The wasm-ld command. We call it ourselves: clang would pick the wrong start files, and run any
 //! `wasm-opt` that it finds.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -109,6 +110,11 @@ impl Plan<'_> {
             command.arg("--export-dynamic");
         }
         command.args(self.wanted_by_libraries.union(&self.kept_callees.names).map(|name| export(name)));
+        // wasm-ld crashes at a weak function that one of our own archives has, unless it takes the member.
+        if self.link.kind.is_dynamic() {
+            let weak: BTreeSet<_> = self.symbols.lacking().filter(|&(_, is_weak)| is_weak).collect();
+            command.args(weak.into_iter().map(|(name, _)| format!("--undefined={name}")));
+        }
         // A library's own needs take members out of archives too.
         if self.link.kind == Kind::Shared {
             let imports = self.libraries.direct.iter().flat_map(|library| &library.imports);

@@ -65,8 +65,12 @@ impl ExportFilter {
 
     pub fn hides(&self, symbol: &str) -> bool {
         let unlisted = self.listed.as_ref().is_some_and(|listed| listed.is_global(symbol) != Some(true));
-        unlisted
-            || self.script.is_global(symbol) == Some(false)
+        unlisted || self.makes_local(symbol)
+    }
+
+    /// Whether the symbol is hidden even from a library that asks for it.
+    pub fn makes_local(&self, symbol: &str) -> bool {
+        self.script.is_global(symbol) == Some(false)
             || self.from_excluded_archives.contains(symbol.as_bytes())
     }
 }

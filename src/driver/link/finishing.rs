@@ -157,8 +157,9 @@ impl Plan<'_> {
     }
 
     fn hides(&self, name: &str) -> bool {
+        let is_local = || self.symbols.definition(name).is_some() && self.filter.makes_local(name);
         if [lind::START, lind::GRATE_ENTRY, lind::CPP_TAG].contains(&name)
-            || self.wanted_by_libraries.contains(name)
+            || self.wanted_by_libraries.contains(name) && !is_local()
         {
             return false;
         }

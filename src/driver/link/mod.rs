@@ -20,7 +20,9 @@ mod retention;
 mod symbol_table;
 mod symbols;
 mod thread_locals;
+mod uncalled;
 pub(super) mod version_script;
+mod visibility;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -13,12 +13,12 @@ use super::libraries::Libraries;
 use super::operands::{Edits, Operands, Treatment};
 use super::resolution::Resolution;
 use super::thread_locals::ThreadLocals;
-use super::{Kind, Link, commons, modes, retention};
+use super::{Kind, Link, commons, modes, retention, uncalled, visibility};
 use crate::driver::CxxRuntime;
 use crate::driver::invocation::Invocation;
 use crate::passes::entry::MAIN_SYMBOLS;
 use crate::toolchain::libc::Libc;
-use crate::toolchain::libraries::{Interface, SearchPath};
+use crate::toolchain::libraries::{Import, Interface, SearchPath};
 use crate::toolchain::{Toolchain, cxx, for_each_archive_symbol};
 
 pub struct Plan<'p> {
@@ -49,7 +49,7 @@ impl<'p> Plan<'p> {
         if matches!(kind, Kind::Static | Kind::Dynamic) && !invocation.no_start_files {
             roots.extend(MAIN_SYMBOLS.map(String::from));
         }
-        let symbols = Resolution::of(inputs, &roots);
+        let symbols = Resolution::of(inputs, &roots, kind.is_dynamic());
         if kind != Kind::Relocatable {
             modes::check_inputs(toolchain, &symbols)?;
         }
@@ -81,10 +81,18 @@ impl<'p> Plan<'p> {
             kept_callees = KeptCallees::find(&symbols, &libc_archives, &mut edits)?;
             retention::keep(&symbols, request.keeps_unused, &mut edits)?;
         }
+        if kind.is_dynamic() {
+            visibility::merge(&symbols, &mut edits)?;
+        }
         let mut operands = Operands::new(inputs, &edits, scratch)?;
         let thread_locals = ThreadLocals::find(&symbols, kind);
         if let Some(object) = thread_locals.stand_ins() {
             operands.add_generated(scratch.join("thread-locals.o"), object, Treatment::Plain);
+        }
+        if thread_locals.need_relocations()
+            && let Some(object) = uncalled::caller(&symbols, &libraries)?
+        {
+            operands.add_generated(scratch.join("uncalled.o"), object, Treatment::Plain);
         }
 
         Ok(Self {
@@ -151,20 +159,26 @@ fn find_wanted(
     libraries: &Libraries,
     cxx_archives: &[(PathBuf, Treatment)],
 ) -> Result<BTreeSet<String>> {
-    let is_visible = |name: &str| symbols.definition(name).map(|entry| !entry.is_hidden);
+    let is_visible = |name: &str| symbols.definition(name).map(|_| !symbols.is_hidden(name));
     let mut wanted = BTreeSet::new();
-    for entry in symbols.definitions().filter(|entry| !entry.is_hidden) {
-        if libraries.provider_of(&entry.name).is_some() {
+    for entry in symbols.definitions().filter(|entry| !symbols.is_hidden(&entry.name)) {
+        if libraries
+            .consulted()
+            .chain(&libraries.libc)
+            .any(|library| library.exports.contains_key(&entry.name))
+        {
             wanted.insert(entry.name.clone());
         }
     }
-    for library in &libraries.all.libraries {
+    for library in libraries.consulted() {
         // Clang hides everything unless it is told otherwise, which Lind's own toolchain does not mind.
-        let is_wanted = |name: &&String| match is_visible(name) {
+        let is_wanted = |import: &&Import| match is_visible(&import.name) {
             Some(is_visible) => is_visible || !library.is_described,
-            None => libraries.provider_of(name).is_none(),
+            // To export it, wasm-ld would take the member.
+            None if import.is_weak && symbols.is_in_archive(&import.name) => false,
+            None => libraries.provider_of(&import.name).is_none(),
         };
-        wanted.extend(library.imports.iter().map(|import| &import.name).filter(is_wanted).cloned());
+        wanted.extend(library.imports.iter().filter(is_wanted).map(|import| import.name.clone()));
     }
     // The runtime stands in for libc++.so, so what overrides a part of it is exported too.
     for (archive, _) in cxx_archives.iter().filter(|(_, treatment)| *treatment == Treatment::WholeArchive) {

@@ -8,10 +8,9 @@ use std::collections::hash_map;
 use object::read::archive::ArchiveOffset;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, SharedInput};
 use super::symbol_table::{Entry, SymbolTable};
 use crate::driver::input_file::{InputFile, Member, MemberId};
-use crate::toolchain::libraries::Interface;
 
 /// An object that takes part.
 pub struct Unit {
@@ -32,8 +31,14 @@ pub struct Resolution {
     definitions: FxHashMap<String, (usize, usize)>,
     /// By the name of each symbol that a unit leaves undefined: whether all do so weakly.
     uses: FxHashMap<String, bool>,
-    /// Members that wasm-ld would take for a symbol that an earlier shared library defines.
+    /// Members that wasm-ld would take for a symbol that an earlier shared library defines, or would
+    /// crash at: it cannot import a weak function that a member has.
     pub passed_over: Vec<(usize, MemberId)>,
+    /// Among [`Inputs::shared`]: the `--as-needed` libraries that an object needs at their place in the
+    /// link. They stay even if a later member defines the symbol too.
+    pub needed_in_place: Vec<usize>,
+    hidden: FxHashSet<String>,
+    offers: FxHashMap<Vec<u8>, Offer>,
 }
 
 /// An archive's member that is not taken yet.
@@ -46,7 +51,7 @@ enum Offer {
 struct Resolver<'r> {
     files: &'r [Option<InputFile>],
     found: Resolution,
-    offers: FxHashMap<Vec<u8>, Offer>,
+    /// Offers for a name that a shared library or an earlier member has.
     overruled: Vec<(String, Offer)>,
     in_libraries: FxHashSet<&'r str>,
     /// The names for which a member is taken as soon as one is offered.
@@ -56,27 +61,27 @@ struct Resolver<'r> {
 
 impl Resolution {
     /// `roots` are the symbols that the command line asks for.
-    pub fn of(inputs: &Inputs, roots: &[String]) -> Self {
+    pub fn of(inputs: &Inputs, roots: &[String], is_dynamic: bool) -> Self {
         let files: Vec<_> = inputs.files.iter().map(|(path, _)| InputFile::open(path).ok()).collect();
         let mut resolver = Resolver {
             files: &files,
             found: Self::default(),
-            offers: FxHashMap::default(),
             overruled: Vec::new(),
             in_libraries: FxHashSet::default(),
             wanted: roots.iter().cloned().collect(),
             taken: FxHashSet::default(),
         };
-        let mut libraries = inputs.shared.iter().peekable();
+        let mut libraries = inputs.shared.iter().enumerate().peekable();
         for index in 0..=files.len() {
-            while let Some(library) = libraries.next_if(|library| library.files_before <= index) {
-                resolver.add_library(&library.interface);
+            while let Some((place, library)) = libraries.next_if(|(_, library)| library.files_before <= index)
+            {
+                resolver.add_library(place, library);
             }
             if let Some(Some(file)) = files.get(index) {
                 resolver.add_file(index, file, inputs.files[index].1);
             }
         }
-        let found = resolver.finish();
+        let found = resolver.finish(is_dynamic);
         Self { files, ..found }
     }
 
@@ -105,13 +110,38 @@ impl Resolution {
         uses.filter(|(name, _)| !self.definitions.contains_key(*name))
     }
 
+    /// Whether any object has the symbol as hidden, be it in a declaration.
+    pub fn is_hidden(&self, name: &str) -> bool {
+        self.hidden.contains(name)
+    }
+
+    /// Whether a member of an archive defines the symbol, taken or not.
+    pub fn is_in_archive(&self, name: &str) -> bool {
+        self.offers.contains_key(name.as_bytes())
+    }
+
     pub fn has_bitcode(&self) -> bool {
         self.units.iter().any(|unit| unit.symbols.is_bitcode)
     }
 }
 
 impl<'r> Resolver<'r> {
-    fn add_library(&mut self, library: &'r Interface) {
+    fn add_library(&mut self, place: usize, input: &'r SharedInput) {
+        let library = &input.interface;
+        if input.as_needed {
+            let is_open = |name: &&String| {
+                self.wanted.contains(*name)
+                    && !self.found.definitions.contains_key(*name)
+                    && !self.in_libraries.contains(name.as_str())
+            };
+            let supplied: Vec<&String> = library.exports.keys().filter(is_open).collect();
+            if supplied.is_empty() {
+                return;
+            }
+            if supplied.iter().any(|name| self.found.uses.get(*name) == Some(&false)) {
+                self.found.needed_in_place.push(place);
+            }
+        }
         self.in_libraries.extend(library.exports.keys().map(String::as_str));
         for import in library.imports.iter().filter(|import| !import.is_weak) {
             let offer = self.want(&import.name);
@@ -142,21 +172,23 @@ impl<'r> Resolver<'r> {
     /// Returns the name if its member is to be taken now.
     fn offer(&mut self, name: &[u8], offer: Offer) -> Option<String> {
         let text = String::from_utf8_lossy(name);
-        if self.offers.contains_key(name) {
-            return None;
-        }
-        if self.in_libraries.contains(&*text) {
+        if self.found.offers.contains_key(name) || self.in_libraries.contains(&*text) {
             self.overruled.push((text.into_owned(), offer));
             return None;
         }
-        self.offers.insert(name.to_vec(), offer);
+        self.found.offers.insert(name.to_vec(), offer);
         self.wanted.contains(&*text).then(|| text.into_owned())
     }
 
     /// Returns the name if a member is to be taken for it now.
     fn want(&mut self, name: &str) -> Option<String> {
         let is_new = !self.wanted.contains(name) && self.wanted.insert(name.to_owned());
-        (is_new && self.offers.contains_key(name.as_bytes())).then(|| name.to_owned())
+        let offer = self.found.offers.get(name.as_bytes()).filter(|_| is_new)?;
+        if self.in_libraries.contains(name) {
+            self.overruled.push((name.to_owned(), offer.clone()));
+            return None;
+        }
+        Some(name.to_owned())
     }
 
     /// Takes the members for these names, and for what those need in turn. Depth first, as wasm-ld does.
@@ -171,7 +203,7 @@ impl<'r> Resolver<'r> {
             let is_real = |entry: &Entry| {
                 entry.name == name && entry.is_defined && !entry.is_weak && !entry.is_function
             };
-            if let Some((file, member)) = self.fetch(&self.offers[name.as_bytes()])
+            if let Some((file, member)) = self.fetch(&self.found.offers[name.as_bytes()])
                 && (defined.is_none() || SymbolTable::of(&member.bytes).entries.iter().any(is_real))
             {
                 names.extend(self.add_unit(file, member).into_iter().rev());
@@ -197,6 +229,9 @@ impl<'r> Resolver<'r> {
         let (unit, symbols) = (self.found.units.len(), SymbolTable::of(&member.bytes));
         let mut due = Vec::new();
         for (place, entry) in symbols.entries.iter().enumerate() {
+            if entry.is_hidden {
+                self.found.hidden.insert(entry.name.clone());
+            }
             if !entry.is_defined {
                 *self.found.uses.entry(entry.name.clone()).or_insert(true) &= entry.is_weak;
                 if !entry.is_weak {
@@ -227,10 +262,15 @@ impl<'r> Resolver<'r> {
         due
     }
 
-    fn finish(mut self) -> Resolution {
-        for (name, offer) in std::mem::take(&mut self.overruled) {
-            if self.wanted.contains(&name)
-                && !self.found.definitions.contains_key(&name)
+    fn finish(mut self, is_dynamic: bool) -> Resolution {
+        let mut unwanted = std::mem::take(&mut self.overruled);
+        unwanted.retain(|(name, _)| self.found.lacks(name) || self.wanted.contains(name));
+        for (name, _) in self.found.lacking().filter(|&(_, is_weak)| is_weak && is_dynamic) {
+            unwanted
+                .extend(self.found.offers.get(name.as_bytes()).map(|offer| (name.to_owned(), offer.clone())));
+        }
+        for (name, offer) in unwanted {
+            if !self.found.definitions.contains_key(&name)
                 && let Some((file, member)) = self.fetch(&offer)
             {
                 self.found.passed_over.push((file, member.id));

@@ -19,6 +19,8 @@ pub struct Entry {
     /// Whether the object itself asks for it to be exported.
     pub is_exported: bool,
     pub is_function: bool,
+    /// Whether the object's code calls it by name. Not known of bitcode.
+    pub is_called: bool,
     pub is_thread_local: bool,
     /// Whether the linker keeps only one of several groups that define it, as C++'s inline entities need.
     pub is_in_comdat: bool,
@@ -64,7 +66,8 @@ impl SymbolTable {
         let mut table = Self { sections, ..Self::default() };
         let (commons, protected) =
             (object.listed(custom::COMMON_SYMBOLS), object.listed(custom::PROTECTED_SYMBOLS));
-        for symbol in &object.symbols {
+        let called = object.called();
+        for (symbol, is_called) in object.symbols.iter().zip(called) {
             let Some(name) = object.name_of(symbol) else { continue };
             if symbol.flags.contains(SymbolFlags::BINDING_LOCAL) {
                 table.miscast_callees.extend(callee_of_compiler_stub(name).map(String::from));
@@ -81,6 +84,7 @@ impl SymbolTable {
                 is_common: commons.contains(name) && symbol.flags.contains(SymbolFlags::BINDING_WEAK),
                 is_exported: symbol.flags.contains(SymbolFlags::EXPORTED),
                 is_function: symbol.function().is_some(),
+                is_called,
                 is_thread_local: symbol.flags.contains(SymbolFlags::TLS),
                 is_in_comdat: object.is_in_comdat(symbol),
                 signature: object.signature(symbol).cloned(),

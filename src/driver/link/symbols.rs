@@ -27,7 +27,10 @@ impl Plan<'_> {
 
         if request.check_undefined.unwrap_or(is_program) {
             let output = self.link.output.display();
-            let lacking = module.imports.iter().filter(is_needed).map(|import| &import.name);
+            let counts = |import: &&Import| {
+                is_needed(import) || import.is_weak && self.libraries.insist_on(&import.name)
+            };
+            let lacking = module.imports.iter().filter(counts).map(|import| &import.name);
             for name in lacking.filter(|name| !module.exports.contains_key(*name)) {
                 let mut named = self.libraries.direct.iter().chain(&self.libraries.libc);
                 if named.any(|library| library.exports.contains_key(name)) {

@@ -33,7 +33,7 @@ impl ThreadLocals {
         for entry in symbols.entries().filter(|entry| entry.is_thread_local && entry.name != OF_UNWINDER) {
             match symbols.definition(&entry.name) {
                 None if kind.is_dynamic() => found.imported.insert(entry.name.clone()),
-                Some(own) if kind == Kind::Shared && !own.is_hidden => {
+                Some(own) if kind == Kind::Shared && !symbols.is_hidden(&own.name) => {
                     found.overridable.insert(own.name.clone())
                 }
                 _ => false,
