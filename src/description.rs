@@ -13,7 +13,7 @@ const WORD: u32 = 4;
 
 /// The words after the magic that are written here, and those that the module fills in.
 const WRITTEN_WORDS: usize = 15;
-const FILLED_WORDS: u32 = 8;
+const FILLED_WORDS: u32 = 9;
 pub const MEMORY_BASE_FIELD: u32 = MAGIC.len() as u32 + WRITTEN_WORDS as u32 * WORD;
 pub const TABLE_BASE_FIELD: u32 = MEMORY_BASE_FIELD + WORD;
 pub const PROCESS_KEYS_FIELD: u32 = TABLE_BASE_FIELD + WORD;
@@ -44,6 +44,7 @@ pub mod module_flag {
     pub const OPENS_LIBRARIES: u32 = 1 << 2;
     pub const NEEDS_TAG: u32 = 1 << 3;
     pub const SHARES_TAG: u32 = 1 << 4;
+    pub const IS_SYMBOLIC: u32 = 1 << 5;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

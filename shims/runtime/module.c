@@ -42,6 +42,7 @@ __attribute__((export_name("__lind_cc_instantiated"))) void __lind_cc_instantiat
     module->relocate = relocate;
     module->construct = construct;
     module->thread_base = thread_base;
+    module->thread_size = __builtin_wasm_tls_size();
     bind_as_host_does(module);
     if (__lind_cc_attach) {
         __lind_cc_attach(module);

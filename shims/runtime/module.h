@@ -52,6 +52,8 @@ enum module_flags {
     /* The tag of C++ exceptions. The host binds it, and only to a program's or a preloaded one. */
     MODULE_NEEDS_TAG = 1 << 3,
     MODULE_SHARES_TAG = 1 << 4,
+    /* Linked with -Bsymbolic: its searches start with itself. */
+    MODULE_IS_SYMBOLIC = 1 << 5,
 };
 
 struct module {
@@ -73,6 +75,7 @@ struct module {
     void (*relocate)(void);
     void (*construct)(void);
     char *(*thread_base)(void);
+    uint32_t thread_size;
 };
 
 static inline char *module_part(const struct module *module, uint32_t offset) { return (char *)module + offset; }
@@ -98,6 +101,7 @@ IN_LOADER void __lind_cc_attach(struct module *module);
 /* Returns the top of another stack for the program, or null. */
 IN_LOADER char *__lind_cc_load_libraries(void);
 IN_LOADER void __lind_cc_run_constructors(void);
+IN_LOADER void __lind_cc_set_destructor(struct module *module, void (*destroy)(void));
 /* Sets the address of a function that is about to be called, or ends the process. */
 IN_LOADER void __lind_cc_bind_late(struct module *caller, struct reference *reference);
 /* Returns the slot that takes miscast calls of this one, or zero. */

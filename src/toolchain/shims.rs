@@ -35,6 +35,8 @@ pub enum Shim {
     SignalMask,
     StackGuard,
     ConstructorArguments,
+    Destructors,
+    DynamicDestructors,
     NoMain,
     ThreadLocals,
     GrateStacks,
@@ -51,6 +53,7 @@ impl Shim {
             (Self::SignalMask, "signal_mask.c", &[]),
             (Self::StackGuard, "stack_guard.c", &[]),
             (Self::ConstructorArguments, "constructor_arguments.c", &[]),
+            (Self::Destructors, "destructors.c", &[]),
             (Self::NoMain, "no_main.c", &[]),
         ];
         match toolchain.setjmp {
@@ -71,6 +74,7 @@ impl Shim {
         if toolchain.profile().is_lind {
             recipes.extend([
                 (Self::DynamicStart, "start.c", &["-DDYNAMIC"][..]),
+                (Self::DynamicDestructors, "destructors.c", &["-DDYNAMIC"]),
                 (Self::Module, "module.c", &[]),
                 (Self::Dlfcn, "dlfcn.c", &[]),
                 (Self::LibraryAtexit, "atexit.c", &[]),

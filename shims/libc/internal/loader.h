@@ -19,6 +19,7 @@ enum object_state {
     OBJECT_DORMANT,
     OBJECT_BOUND,
     OBJECT_CONSTRUCTED,
+    OBJECT_DESTROYED,
 };
 
 /* A program or library. A handle of dlopen points to one, and it is never freed. */
@@ -42,19 +43,27 @@ struct object {
     struct object *requester;
 
     struct object_list needed;
-    /* Itself and all that it needs, breadth first. */
+    /* Itself and all that it needs, breadth first. Empty unless someone has use for it. */
     struct object_list family;
-    /* The object whose family it sees besides the global scope, and whether that comes first. */
-    struct object *opened_with;
-    bool prefers_family;
-    /* Where its references lead. */
+    /* What is constructed before it and destroyed after it: `needed`, or the sorted family once it is opened. */
+    struct object_list dependencies;
+    /* The first that needed it, for as long as that is there. */
+    struct object *parent;
+    /* The objects in whose families its references are looked up, in order. The program stands for
+       the global scope. */
+    struct object_list scopes;
+    /* Where its references lead, beyond its dependencies, and which could be closed. */
     struct object_list providers;
+    /* Runs its destructors, if it has any. */
+    void (*destroy)(void);
 
     unsigned open_count;
-    bool is_permanent, is_reached;
+    bool is_permanent, is_reached, is_sorted;
     /* Its data as it was before any constructor, without the zeros at the end. */
     char *fresh_data;
     size_t fresh_size;
+    /* Likewise its thread-local storage. */
+    char *fresh_thread_locals;
 };
 
 /* While environ is null, a library of lind-cc 0.1.0 puts one of these in a cell of the host's, instead
@@ -150,15 +159,33 @@ bool find_for(struct object *user, struct name name, struct definition *found);
 bool is_from_foreign(const struct module *module, const struct reference *reference);
 bool bind_object(struct object *object, bool is_lazy);
 
+/* order.c: the caller frees the lists. Each has the objects that the given ones depend on too. */
+struct object_list order_for_construction(struct object *root);
+struct object_list order_for_destruction(const struct object_list *objects);
+
 /* lifetime.c */
 /* Binds the dormant members of a family. If one fails, all stay dormant. */
 bool wake_family(struct object *root, int mode);
-void construct_object(struct object *object);
+/* Runs the constructors of an object and of all that it needs. */
 void construct_family(struct object *root);
 void close_unused_objects(void);
+/* The objects' destructors will run after the exit handlers that are registered from now on. */
+void destroy_objects_at_exit(void);
+
+/* thread_locals.c */
+/* Before the first thread, when all objects are instantiated. */
+void list_plugins_with_thread_locals(void);
+/* Before and after an object is bound: resets the caller's variables, and copies them to all threads. */
+void refresh_thread_locals(struct object *object);
+void spread_thread_locals(struct object *object);
 
 /* program.c: ends the process, with the message of dlerror. */
 _Noreturn void give_up(const char *what);
 END_PRIVATE
+
+/* What is found through an object's handle. */
+static inline const struct object_list *scope_of(const struct object *object) {
+    return object == &program ? &global_scope : &object->family;
+}
 
 static inline const char *next_string(const char *string) { return string + strlen(string) + 1; }

@@ -146,6 +146,9 @@ extern const char *program_path;
 /* Does for a program of another toolchain what ours ask for themselves. */
 void start_foreign_program(void);
 void prepare_loader_for_threads(void);
+/* The first and the last that a further thread does. */
+void show_thread_to_loader(void);
+void hide_thread_from_loader(void);
 void free_loader_in_child(void);
 
 /* process/scheduling.c: zero if these are the only policy and priority that there is. */

@@ -1,5 +1,5 @@
 /* ELF's rules: a reference goes to the first definition in the global scope, weak or not, and
-   then to the first in the family that its module was opened with. */
+   then to the first in the families that its module was opened with. */
 #include "loader.h"
 
 #include <dlfcn.h>
@@ -81,12 +81,24 @@ bool find_in_list(const struct object_list *list, const struct object *after, st
     return false;
 }
 
+static void depend_on(struct object *provider, struct object *user) {
+    if (provider == user || provider->is_permanent || contains(&user->dependencies, provider)) return;
+    if (contains(&program.family, user)) {
+        provider->is_permanent = true;
+    } else {
+        append(&user->providers, provider);
+    }
+}
+
 bool find_for(struct object *user, struct name name, struct definition *found) {
-    const struct object_list *family = &user->opened_with->family;
-    bool is_found = (user->prefers_family && find_in_list(family, NULL, name, found)) ||
-                    find_in_list(&global_scope, NULL, name, found) ||
-                    (user->opened_with != &program && find_in_list(family, NULL, name, found));
-    if (is_found) append(&user->providers, found->object);
+    const struct object_list itself = {&user, 1};
+    /* RTLD_DEEPBIND overrules -Bsymbolic. */
+    bool is_symbolic = (user->flags & MODULE_IS_SYMBOLIC) && user->scopes.count > 0 && user->scopes.items[0] == &program;
+    bool is_found = is_symbolic && find_in_list(&itself, NULL, name, found);
+    for (size_t index = 0; !is_found && index < user->scopes.count; index++) {
+        is_found = find_in_list(scope_of(user->scopes.items[index]), NULL, name, found);
+    }
+    if (is_found) depend_on(found->object, user);
     return is_found;
 }
 
@@ -151,7 +163,7 @@ void __lind_cc_bind_late(struct module *caller, struct reference *reference) {
     struct definition found = {0};
     caller->read_host_cells();
     /* A foreign program's constructors run before anything is bound. */
-    bool is_found = user->opened_with ? resolve(user, reference, &found) : (found.address = reference->from_host);
+    bool is_found = user->scopes.count > 0 ? resolve(user, reference, &found) : (found.address = reference->from_host);
     if (!is_found && !(reference->flags & SYMBOL_WEAK)) {
         fail_as_undefined(user, reference);
         give_up("symbol lookup error");

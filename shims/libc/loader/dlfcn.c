@@ -11,15 +11,15 @@ static struct object *open_object(struct object *caller, const char *file, int m
     }
     struct object *object = file && *file ? find_object(file, caller, false) : &program;
     if (!object || (object->state == OBJECT_DORMANT && (mode & RTLD_NOLOAD))) return NULL;
-    bool has_family = object->state != OBJECT_DORMANT && object->family.count > 0;
-    if (!has_family && (!load_family(object, NULL) || !wake_family(object, mode))) return NULL;
+    bool is_known = object->state != OBJECT_DORMANT && object->family.count > 0;
+    if (!is_known && (!load_family(object, NULL) || !wake_family(object, mode))) return NULL;
 
     object->open_count++;
-    object->is_permanent |= mode & RTLD_NODELETE;
+    if (mode & RTLD_NODELETE) object->is_permanent = true;
+    if (!is_known) construct_family(object);
     for (size_t index = 0; (mode & RTLD_GLOBAL) && index < object->family.count; index++) {
         append(&global_scope, object->family.items[index]);
     }
-    if (object != &program) construct_family(object);
     return object;
 }
 
@@ -46,10 +46,11 @@ static bool find_symbol(struct object *caller, struct object *handle, const char
     if (handle == RTLD_DEFAULT) {
         is_found = find_for(caller, name, found);
     } else if (handle == RTLD_NEXT) {
-        bool is_initial = caller->opened_with == &program;
-        is_found = find_in_list(is_initial ? &global_scope : &caller->opened_with->family, caller, name, found);
+        const struct object *root = contains(&program.family, caller) ? &program : caller;
+        while (root->parent) root = root->parent;
+        is_found = find_in_list(scope_of(root), caller, name, found);
     } else if (is_open(handle)) {
-        is_found = find_in_list(handle == &program ? &global_scope : &handle->family, NULL, name, found);
+        is_found = find_in_list(scope_of(handle), NULL, name, found);
         caller = handle;
     } else {
         return false;

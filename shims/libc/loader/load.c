@@ -28,6 +28,7 @@ static bool find_needed(struct object *object, bool is_start) {
         bool may_be_preloaded = host_has_foreign_libraries && (needed ? needed->is_foreign : is_start);
         if (may_be_preloaded) continue;
         if (!needed) return false;
+        if (needed->state == OBJECT_DORMANT && !needed->is_joining) needed->parent = object;
         needed->is_joining = needed->state == OBJECT_DORMANT;
         append(&object->needed, needed);
     }
@@ -53,6 +54,7 @@ static bool instantiate_in_order(struct object *object, const struct object *roo
 
 bool load_family(struct object *root, const struct object_list *preloads) {
     root->family.count = 0;
+    if (root->state == OBJECT_DORMANT) root->parent = NULL;
     join(root, root);
     for (size_t index = 0; preloads && index < preloads->count; index++) join(root, preloads->items[index]);
 

@@ -86,7 +86,8 @@ void __lind_cc_attach(struct module *module) {
     object->is_instantiated = true;
     object->is_foreign = false;
     object->flags = module->flags;
-    object->module_name = module_part(module, module->name);
+    /* A renamed copy goes on by the name in its file. */
+    if (object != arriving) object->module_name = module_part(module, module->name);
     object->needed_names = module_part(module, module->needed);
     object->run_paths = module_part(module, module->run_paths);
     if (object != &libc && object != &program) object->construct = module->construct;

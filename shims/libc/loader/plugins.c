@@ -105,6 +105,7 @@ void prepare_loader_for_threads(void) {
     } else {
         guess_plugins();
     }
+    list_plugins_with_thread_locals();
     dlerror();
     errno = saved_errno;
     unlock_loader();

@@ -99,8 +99,9 @@ char *__lind_cc_load_libraries(void) {
 
 void __lind_cc_run_constructors(void) {
     /* The host was given its libraries in an order that suits them. */
-    for (size_t index = 0; all_objects.items[index] != &program; index++) construct_object(all_objects.items[index]);
+    for (size_t index = 0; all_objects.items[index] != &program; index++) construct_family(all_objects.items[index]);
     construct_family(&program);
+    destroy_objects_at_exit();
 }
 
 void start_foreign_program(void) {

@@ -31,4 +31,6 @@ char *dlerror(void) {
 
 void start_foreign_program(void) {}
 void prepare_loader_for_threads(void) {}
+void show_thread_to_loader(void) {}
+void hide_thread_from_loader(void) {}
 void free_loader_in_child(void) {}

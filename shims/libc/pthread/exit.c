@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "processes.h"
 #include "program.h"
-#include "signals.h"
 
 /* Linked only with a program that has such destructors, and leaves them to glibc. */
 void __call_tls_dtors(void) __attribute__((weak));
@@ -38,6 +38,7 @@ static void finish_thread(struct thread *self) {
 void run_thread(struct thread *self) {
     jmp_buf exit_point;
     self->exit_point = exit_point;
+    show_thread_to_loader();
     if (setjmp(exit_point) == 0) {
         handle_signals();
         self->result = call_thread_routine(self->routine, self->argument);
@@ -45,6 +46,7 @@ void run_thread(struct thread *self) {
     /* A destructor may call pthread_exit too. */
     self->is_exiting = true;
     finish_thread(self);
+    hide_thread_from_loader();
     __libc_thread_freeres();
 }
 

@@ -29,7 +29,7 @@ const NOT_PLAIN: [&str; 9] = [
     "available_externally",
 ];
 
-pub fn may_go_into_library(invocation: &Invocation) -> bool {
+fn may_go_into_library(invocation: &Invocation) -> bool {
     let makes_no_executable = invocation.stops_before_link
         || invocation
             .link_words

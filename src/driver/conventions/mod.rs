@@ -59,7 +59,6 @@ pub struct Rewriting {
     probe: Option<Probe>,
     written_ir: PathBuf,
     rewritten_ir: PathBuf,
-    is_for_library: bool,
     is_interposable: bool,
     onward: Compile,
     /// The same without LTO, for an object that the link must look into or edit.
@@ -137,7 +136,6 @@ impl Rewriting {
             probe,
             written_ir,
             rewritten_ir,
-            is_for_library: interposition::may_go_into_library(invocation),
             is_interposable,
             onward_to_code: translate(&onward.with_flags(["-fno-lto"])),
             onward: translate(&onward),
@@ -153,7 +151,7 @@ impl Rewriting {
             protected.extend(probe.run(&module)?);
         }
         let commons = commons::weaken(&mut module);
-        startup::lower(&mut module, self.is_for_library);
+        startup::lower(&mut module);
         if self.is_interposable {
             interposition::shield_functions(&mut module, &protected);
         }

@@ -58,7 +58,7 @@ impl Array {
     }
 }
 
-pub fn lower(module: &mut Module, is_for_library: bool) {
+pub fn lower(module: &mut Module) {
     let mut constructors = take_list(module, CONSTRUCTORS);
     let mut destructors = take_list(module, DESTRUCTORS);
     let from_attributes = constructors.len();
@@ -70,13 +70,26 @@ pub fn lower(module: &mut Module, is_for_library: bool) {
     if constructors.len() > from_attributes || constructors.iter().any(has_parameters) {
         add_callers(module, &mut constructors);
     }
-    // LLVM hands destructors to atexit at their priority. An executable's run after all that its
-    // constructors hand to it, so they must come first. A library's run before.
-    if !is_for_library {
-        destructors.iter_mut().for_each(|entry| entry.priority = entry.priority.min(DEFAULT_PRIORITY - 1));
-    }
+    constructors.splice(..0, hand_over(module, destructors));
     add_list(module, CONSTRUCTORS, &constructors);
-    add_list(module, DESTRUCTORS, &destructors);
+}
+
+/// LLVM would make exit handlers of destructors, which run too early. Returns the constructors that
+/// give them to `destructors.c` instead.
+fn hand_over(module: &mut Module, mut destructors: Vec<Entry>) -> Vec<Entry> {
+    const ADD: &str = "@__lind_cc_add_destructor";
+    for (index, entry) in destructors.iter_mut().enumerate() {
+        let (record, caller) =
+            (format!("@lind_cc.destructor.{index}"), format!("@lind_cc.hand_over.{index}"));
+        let fields = format!("ptr null, ptr {}, i32 {}", entry.function, entry.priority);
+        module.lines.push(format!("{record} = internal global {{ ptr, ptr, i32 }} {{ {fields} }}"));
+        module.lines.push(format!(
+            "define internal void {caller}() nounwind {{\n  call void {ADD}(ptr {record})\n  ret void\n}}"
+        ));
+        entry.function = caller;
+    }
+    module.lines.push(format!("declare void {ADD}(ptr)"));
+    destructors
 }
 
 fn take_list(module: &mut Module, list: &str) -> Vec<Entry> {

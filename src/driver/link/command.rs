@@ -153,6 +153,7 @@ impl Plan<'_> {
             (Shim::SignalMask, true),
             (Shim::StackGuard, true),
             (Shim::ConstructorArguments, true),
+            (if self.is_described() { Shim::DynamicDestructors } else { Shim::Destructors }, true),
             (Shim::NoMain, kind == Kind::Static),
             (Shim::LongjmpTag, kind == Kind::Static && has_exceptions),
             (Shim::LibcSetjmp, !has_exceptions),

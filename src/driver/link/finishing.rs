@@ -125,6 +125,8 @@ impl Plan<'_> {
                 .collect(),
             thread_local_uses: self.thread_locals.uses(module, is_bound)?,
             stack_size: self.stack_size()?,
+            is_symbolic: self.link.kind == Kind::Shared
+                && matches!(self.link.request.symbolic, Symbolic::All),
             ..SymbolFacts::default()
         };
         let used: HashSet<&String> = facts.thread_local_uses.values().map(|(name, _)| name).collect();
@@ -178,6 +180,10 @@ impl Plan<'_> {
     /// Whether a library's own references mean its own definition, whoever else has one.
     fn is_symbolic(&self, name: &str, is_function: bool) -> bool {
         let by_flag = match self.link.request.symbolic {
+            // GNU ld leaves these to the loader, which looks in such a library first.
+            _ if self.symbols.definition(name).is_some_and(|own| own.is_unique() || own.is_thread_local) => {
+                false
+            }
             Symbolic::None => false,
             Symbolic::Functions => is_function,
             Symbolic::All => true,

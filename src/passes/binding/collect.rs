@@ -29,6 +29,8 @@ pub struct SymbolFacts {
     pub thread_local_uses: FxHashMap<u32, (String, i32)>,
     /// The stack that an executable asks for, or zero.
     pub stack_size: u32,
+    /// Whether it was linked with `-Bsymbolic`.
+    pub is_symbolic: bool,
     /// Whether this is libc.so, which the host must go on serving to all.
     pub is_libc: bool,
 }
@@ -98,6 +100,7 @@ pub fn prepare(
     let mut dylink = module.dylink()?.unwrap_or_default();
     let flags = [
         (module_flag::IS_PROGRAM, is_program),
+        (module_flag::IS_SYMBOLIC, facts.is_symbolic),
         (module_flag::HAS_UNIFORM_ABI, has_uniform_abi),
         (module_flag::OPENS_LIBRARIES, module.imported_function(lind::env(shim::DLOPEN)).is_some()),
     ];
