@@ -7,11 +7,10 @@ mod generator;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::ops::Range;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use generator::Language;
 use libtest_mimic::Trial;
 use support::{Tools, trial};
@@ -25,13 +24,6 @@ const RUNTIME: [(&str, &str); 3] = [
     ("runtime.c", include_str!("runtime.c")),
     ("task.h", include_str!("task.h")),
 ];
-
-fn seeds() -> Result<Range<u64>> {
-    let setting =
-        |name, default| std::env::var(name).map_or(Ok(default), |value| value.parse().context(name));
-    let first = setting("LIND_CC_FUZZ_SEED", 0)?;
-    Ok(first..first + setting("LIND_CC_FUZZ_RUNS", 3)?)
-}
 
 /// The flags for a seed. Consecutive seeds go through every level with every clang.
 fn flags_for(seed: u64, tools: &Tools) -> Vec<&'static str> {
@@ -90,7 +82,7 @@ impl<'a> Program<'a> {
 /// `toolchains` has one for each clang that is installed.
 fn agrees_with_gcc(language: Language, toolchains: &[Tools], dir: &Path) -> Result<()> {
     let mut failures = Vec::new();
-    for seed in seeds()? {
+    for seed in support::seeds(3)? {
         let tools = &toolchains[seed as usize % toolchains.len()];
         let flags = flags_for(seed, tools);
         if let Err(error) = Program::generate(language, seed, tools, dir)?.compare(tools, &flags) {

@@ -48,6 +48,14 @@ pub fn lind_root() -> Option<PathBuf> {
     std::env::var_os("LIND_WASM_ROOT").filter(|root| !root.is_empty()).map(PathBuf::from)
 }
 
+/// The seeds of a generator: `LIND_CC_FUZZ_RUNS` of them, from `LIND_CC_FUZZ_SEED`.
+pub fn seeds(default_runs: u64) -> Result<std::ops::Range<u64>> {
+    let setting =
+        |name, default| std::env::var(name).map_or(Ok(default), |value| value.parse().context(name));
+    let first = setting("LIND_CC_FUZZ_SEED", 0)?;
+    Ok(first..first + setting("LIND_CC_FUZZ_RUNS", default_runs)?)
+}
+
 /// Our tools, set up for one profile and one clang whatever the environment says.
 #[derive(Clone, Debug)]
 pub struct Tools {
@@ -88,8 +96,19 @@ impl Tools {
 
     /// Runs a module with `lind-run` in `dir`, and returns what it prints. A hang is a failure.
     pub fn run(&self, dir: &Path, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+        stdout(self.runner(dir).args(args))
+    }
+
+    /// `lind-run`, with a time limit.
+    pub fn runner(&self, dir: &Path) -> Command {
         let mut limited = self.configure(Command::new("timeout"), dir);
-        stdout(limited.args(["--signal=KILL", "120", env!("CARGO_BIN_EXE_lind-run")]).args(args))
+        limited.args(["--signal=KILL", "120", env!("CARGO_BIN_EXE_lind-run")]);
+        limited
+    }
+
+    /// A program that comes with our clang.
+    pub fn llvm_tool(&self, name: &str) -> PathBuf {
+        self.clang.canonicalize().unwrap_or_else(|_| self.clang.clone()).with_file_name(name)
     }
 }
 

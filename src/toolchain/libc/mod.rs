@@ -24,6 +24,9 @@ const ARCHIVES: [&str; 3] = ["libc.a", "libm.a", "libresolv.a"];
 /// The sysroot's shared libraries, whose every export it keeps.
 const SHARED_LIBRARIES: [&str; 2] = ["libc.so", "libm.so"];
 
+/// A sysroot with this folder brings the finished library itself, as that of the tests' mock host does.
+const READY_MADE: &str = "lind-cc";
+
 /// The names in one of the lists in `shims/libc`.
 fn listed(list: &'static str) -> impl Iterator<Item = &'static str> {
     list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
@@ -58,6 +61,10 @@ impl Libc {
     /// Finds the library for a Lind toolchain, and builds it on first use.
     pub fn get(toolchain: &Toolchain) -> Result<Self> {
         let sysroot = &toolchain.sysroot;
+        let ready = sysroot.lib.join(READY_MADE);
+        if ready.is_dir() {
+            return Ok(Self { dir: ready, name_entry: None });
+        }
         let inputs: Vec<PathBuf> =
             ARCHIVES.iter().chain(&SHARED_LIBRARIES).map(|name| sysroot.lib.join(name)).collect();
         let inputs = [inputs, vec![toolchain.builtins()?]].concat();
