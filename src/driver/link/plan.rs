@@ -86,6 +86,8 @@ impl<'p> Plan<'p> {
         }
         let mut operands = Operands::new(inputs, &edits, scratch)?;
         let thread_locals = ThreadLocals::find(&symbols, kind);
+        // A stand-in must not pass for a definition.
+        wanted_by_libraries.retain(|name| !thread_locals.imported.contains(name));
         if let Some(object) = thread_locals.stand_ins() {
             operands.add_generated(scratch.join("thread-locals.o"), object, Treatment::Plain);
         }

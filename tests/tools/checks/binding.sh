@@ -146,3 +146,13 @@ test_deep_binding_overrules_symbolic_for_thread_locals() { # lind
   both_print 1 "${inputs[@]}" 'main.c -DMODE=RTLD_LOCAL'
   both_print 2 "${inputs[@]}" 'main.c -DMODE=RTLD_DEEPBIND'
 }
+
+test_a_thread_local_that_program_and_library_both_lack_fails_the_link() { # lind
+  write library.c 'extern __thread int missing; int value(void) { return missing; }'
+  write main.c 'extern __thread int missing; int value(void); int main(void) { return missing + value(); }'
+  local compiler
+  for compiler in gcc lind-cc; do
+    $compiler -shared -fPIC library.c -o liba.so
+    fails 'undefined reference to .missing' $compiler main.c ./liba.so
+  done
+}
