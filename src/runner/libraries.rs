@@ -70,6 +70,8 @@ impl Libraries {
         let mut other_folders = search.first.clone();
         if let Some(program) = launch.interface {
             needed.add_needed_by(program, &search)?;
+            // A shell starts the programs beside it, whose libraries are there.
+            other_folders.push(program.origin().with_file_name("lib"));
             let openers = needed.libraries.iter().chain([program]).filter(|module| module.opens_libraries);
             other_folders.extend(openers.flat_map(Interface::run_folders));
         }

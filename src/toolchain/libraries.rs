@@ -172,7 +172,7 @@ impl Interface {
         Ok(interface)
     }
 
-    fn origin(&self) -> PathBuf {
+    pub fn origin(&self) -> PathBuf {
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         real.parent().unwrap_or(&real).to_owned()
     }

@@ -111,7 +111,8 @@ package_jq() {
   done
   autoreconf -fi
   ./configure --host="$TRIPLE" --prefix="$prefix" --with-oniguruma="$prefix" --disable-docs --disable-maintainer-mode
-  make install
+  # Upstream links its own library statically.
+  make install jq_LDFLAGS=
   if [ "$MODE" = dynamic ]; then
     grep -qa 'libjq\.so' "$prefix/bin/jq"
     grep -qa 'libonig\.so' "$prefix/lib/libjq.so"

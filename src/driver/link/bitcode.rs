@@ -19,7 +19,7 @@ const THREAD_LOCAL: u32 = 1 << 8;
 const GLOBAL: u32 = 1 << 10;
 /// Intrinsics and the like.
 const FORMAT_SPECIFIC: u32 = 1 << 11;
-const EXECUTABLE: u32 = 1 << 12;
+const EXECUTABLE: u32 = 1 << 13;
 const NO_COMDAT: u32 = u32::MAX;
 
 pub fn read_symbols(file: &[u8]) -> Option<Vec<Entry>> {

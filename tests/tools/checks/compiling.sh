@@ -360,7 +360,7 @@ test_c_that_opens_libraries_needs_no_cxx() { # lind
   program opens.c '#include <dlfcn.h>
     int main(int c, char **v) { return !dlopen(v[1], RTLD_NOW); }'
   lind-cc opens.c
-  lacks 'libc\+\+|__cpp_exception' a.out
+  lacks 'libc\+\+|__cxa_throw' a.out
 }
 
 test_the_return_address_is_null() {

@@ -180,3 +180,14 @@ test_links_stand_in_for_linds_scripts() { # lind
   test -e $name.wasm -a -e $name.cwasm
   prints hello lind-run /tmp/$name.cwasm
 }
+
+test_a_wrong_prototype_reaches_a_function_in_bitcode() {
+  echo 'void other(); int main(void) { other(1, 2); }' >main.c
+  program other.c 'void other(void) { puts("reached"); }'
+  lind-cc -w -c main.c
+  lind-cc -flto -c other.c
+  for mode in "${MODES[@]}"; do
+    lind-cc "$mode" main.o other.o 2>/dev/null
+    prints reached lind-run a.out
+  done
+}
