@@ -10,7 +10,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Nesting, OperandStack};
-use crate::wasm::{Body, IdSet, IdVec, Label, Local, Module, Op};
+use crate::wasm::{Body, IdSet, IdVec, Label, Local, Module, Op, V128};
 
 /// A longer step could pass over unmapped pages, and so go round the address space for ever.
 const MAX_STEP: u32 = 4096;
@@ -54,7 +54,7 @@ fn is_opaque(op: Op) -> bool {
         Op::Call(_) | Op::Loop(_) | Op::Try(_) | Op::TryTable(..) => true,
         Op::MemoryInit(_) | Op::MemoryCopy | Op::MemoryFill | Op::Atomic { .. } => true,
         // The other operators that copy, fill or wait take three operands too.
-        Op::Verbatim { effect, .. } => effect.pops >= 3,
+        Op::Verbatim { effect, .. } => effect.pops >= 3 && effect.push != Some(V128),
         // Globals count as unchanging below.
         _ => matches!(op, Op::GlobalSet(_)),
     }
@@ -174,7 +174,7 @@ impl Iteration {
                 self.locals.insert(local, if is_certain { operands[0] } else { Value::Unknown });
                 operands[0]
             }
-            Op::Memory { .. } => {
+            _ if module.accesses_memory(op) => {
                 if is_certain {
                     self.addresses.push(operands[0]);
                 }

@@ -26,6 +26,9 @@ pub const LIND: Profile = Profile {
         "-fvisibility=default",
         // As on Linux. Clang assumes that no libm for WebAssembly sets errno.
         "-fmath-errno",
+        // Lind's engine always has these.
+        "-msimd128",
+        "-mnontrapping-fptoint",
         "-U__wasi__",
         "-U__wasip1__",
         "-D__lind__",

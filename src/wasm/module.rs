@@ -12,7 +12,7 @@ use wasmparser::{
 };
 
 use super::{
-    Body, Callee, Code, ExternalKind, FuncType, FunctionId, GlobalId, IdVec, TagId, TypeId, ValType,
+    Body, Callee, Code, ExternalKind, FuncType, FunctionId, GlobalId, IdVec, Op, TagId, TypeId, ValType,
 };
 use crate::error::{Error, Result};
 
@@ -184,6 +184,20 @@ impl<'a> Module<'a> {
         match callee {
             Callee::Direct(function) => self.function_type(function),
             Callee::Indirect { ty, .. } | Callee::Ref { ty } => self.signature(ty),
+        }
+    }
+
+    /// Whether `op` is a plain load or store of a number or a vector, at the address that is its first operand.
+    pub fn accesses_memory(&self, op: Op) -> bool {
+        /// After the prefix: the loads that fill a whole vector, and the store.
+        const VECTOR_ACCESSES: std::ops::RangeInclusive<u8> = 0x00..=0x0b;
+        match op {
+            Op::Memory { .. } => true,
+            Op::Verbatim { start, .. } => matches!(
+                self.bytes[start as usize..],
+                [Op::SIMD_PREFIX, opcode, ..] if VECTOR_ACCESSES.contains(&opcode)
+            ),
+            _ => false,
         }
     }
 

@@ -74,7 +74,11 @@ const ENDLESS_NEAR_SCANS: [(&str, &str); 14] = [
 ];
 
 /// The bodies of loops that make one pass over memory, and trap at its end.
-const SCANS: [(&str, &str); 3] = [
+const SCANS: [(&str, &str); 4] = [
+    (
+        "by_vectors",
+        "(drop (v128.bitselect (v128.load (local.get $i)) (v128.const i64x2 0 0) (v128.const i64x2 0 0))) STEP",
+    ),
     ("by_pointer", "TOUCH STEP"),
     (
         "by_index",
