@@ -54,22 +54,21 @@ pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
     let loader_suffices = preloads::are_needless(launch, &libraries);
     let preloads =
         if loader_suffices { Preloads::default() } else { preloads::find(settings, launch, &libraries)? };
-    let own_libc = libraries
-        .libc
-        .as_ref()
-        .map(|libc| [preloads.libc.clone().unwrap_or_else(|| libc.shared_library()), libc.empty_libm()]);
+    let own_libc =
+        libraries.libc.as_ref().map(|libc| preloads.libc.clone().unwrap_or_else(|| libc.shared_library()));
     // Lind cannot load code that was precompiled without backtraces into an engine with them.
     let engine_flags: Vec<OsString> =
         launch.boot_flags.iter().filter(|flag| *flag == "--wasmtime-backtrace").cloned().collect();
     // A static program gets the C library too, since it may exec a dynamic one.
-    for (index, name) in ALWAYS_PRELOADED.iter().enumerate() {
+    // Ours has libm in it, and each module costs every fork and thread a copy of libc's exports.
+    for name in &ALWAYS_PRELOADED[..if own_libc.is_some() { 1 } else { 2 }] {
         let module = tree.lindfs().join("lib").join(name);
         let precompiled = Some(module.with_extension("cwasm")).filter(|_| engine_flags.is_empty());
         let Some(place) = precompiled.into_iter().chain([module]).find(|path| path.is_file()) else {
             continue;
         };
         if let Some(ours) = &own_libc {
-            sandbox.cover(&place, machine_code::cached(settings, &tree, &ours[index], &engine_flags)?);
+            sandbox.cover(&place, machine_code::cached(settings, &tree, ours, &engine_flags)?);
         }
         boot.arg(format!("--preload=env={}", sandbox.share_file(&place)?));
     }

@@ -13,7 +13,6 @@ static void find_own_memory(void) {
 }
 
 static void become_child(void) {
-    find_own_memory();
     reattach_shared_state();
     reattach_segments();
     forget_other_threads();
@@ -27,23 +26,44 @@ static void become_child(void) {
     is_alive(own_pid());
 }
 
-/* The host unwinds every frame to the low end of the stack. The engine limits the machine stack to
-   512 KiB, so they fit in this much. */
-enum { ROOM_FOR_FRAMES = 2 << 20 };
+/* The engine limits the machine stack to 512 KiB, so all frames fit in this much. */
+enum { ROOM_FOR_FRAMES = 4 << 20 };
+/* What the calls from here on may need, a deferred signal included. */
+enum { STACK_MARGIN = 16 << 10 };
+/* At the low end: the header that the host unwinds by, and the frames of a process that is killed meanwhile. */
+enum { KEPT_FOR_HOST = 32 << 10 };
 
-/* With memory_lock, so the mapping is made and removed unseen. */
+struct pages {
+    char *start, *end;
+};
+
+static struct pages find_unused_stack(void) {
+    char *low = main_thread.stack ?: __builtin_align_up((char *)MAXIMUM(address_of(__stack_low), PAGE) + KEPT_FOR_HOST, PAGE);
+    char *high = main_thread.stack ? main_thread.stack + main_thread.stack_size : __stack_high;
+    char *top = stack_pointer();
+    /* A handler may run on a stack of its own. */
+    bool is_in_use = top <= high && top >= low + STACK_MARGIN + PAGE;
+    return (struct pages){low, is_in_use ? __builtin_align_down(top - STACK_MARGIN, PAGE) : low};
+}
+
+static void set_protection(struct pages pages, int protection) {
+    if (pages.start < pages.end) host(HOST_MPROTECT, host_address(pages.start), pages.end - pages.start, protection);
+}
+
+/* The host copies every private page that is accessible, used or not. So the frames go to a shared
+   mapping, which both processes only read, and the rest of the stack is closed meanwhile.
+
+   With memory_lock, so all of that happens unseen. */
 static pid_t ask_host_to_fork(void) {
     struct host_clone request = {0};
-    uintptr_t top = (uintptr_t)stack_pointer();
-    bool has_room = top <= (uintptr_t)__stack_high && top >= (uintptr_t)__stack_low + ROOM_FOR_FRAMES;
-    if (has_room) return host(HOST_CLONE, host_address(&request));
-
-    size_t size = 2 * ROOM_FOR_FRAMES;
-    int room = host(HOST_MMAP, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int room = host(HOST_MMAP, 0, ROOM_FOR_FRAMES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (is_host_error(room)) return -ENOMEM;
-    pid_t child = call_host_with_room((char *)room, size, WITH_SIX_ARGUMENTS(HOST_CLONE, host_address(&request)));
+    struct pages unused = find_unused_stack();
+    set_protection(unused, PROT_NONE);
+    pid_t child = call_host_with_room((char *)room, ROOM_FOR_FRAMES, WITH_SIX_ARGUMENTS(HOST_CLONE, host_address(&request)));
     if (child == 0) find_own_memory();
-    host(HOST_MUNMAP, host_address((void *)room), size);
+    set_protection(unused, PROT_READ | PROT_WRITE);
+    host(HOST_MUNMAP, host_address((void *)room), ROOM_FOR_FRAMES);
     return child;
 }
 
