@@ -86,9 +86,9 @@ struct definition {
 };
 
 /* The loader keeps off the program's malloc, which may not be ready or may itself call dlsym. */
-void *__libc_malloc(size_t size);
+void *__libc_malloc(size_t size) ORIGINAL(malloc);
 void *__libc_realloc(void *block, size_t size);
-void __libc_free(void *block);
+void __libc_free(void *block) ORIGINAL(free);
 
 BEGIN_PRIVATE
 /* objects.c */

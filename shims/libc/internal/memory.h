@@ -49,6 +49,9 @@ void protect_regions(uint32_t first_page, uint32_t end_page, int protection);
 const struct region *region_from(uint32_t page);
 uint64_t mapped_bytes(void);
 
+/* malloc/cache.c: at the end of a thread. */
+void release_cached_blocks(void);
+
 /* mman/segments.c */
 int create_host_segment(int key, size_t size, int flags);
 bool has_segments(void);

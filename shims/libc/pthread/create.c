@@ -115,6 +115,7 @@ __attribute__((noinline)) static void live(struct launch *launch, char *from_hos
     uselocale(LC_GLOBAL_LOCALE);
     introduce_thread_to_glibc();
     run_thread(self);
+    release_cached_blocks();
     *launch->memory.last_word = launch->memory.placeholder;
     end_thread(self);
 }

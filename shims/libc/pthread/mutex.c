@@ -94,7 +94,7 @@ static int try_mutex(pthread_mutex_t *mutex, struct thread *self) {
     return 0;
 }
 
-int lock_mutex(pthread_mutex_t *mutex, clockid_t clock, nanoseconds deadline) {
+__attribute__((noinline)) int lock_mutex(pthread_mutex_t *mutex, clockid_t clock, nanoseconds deadline) {
     struct thread *self = current_thread();
     int outcome = try_mutex(mutex, self);
     if (outcome != EBUSY) return outcome;
@@ -102,7 +102,7 @@ int lock_mutex(pthread_mutex_t *mutex, clockid_t clock, nanoseconds deadline) {
     return wait_for_mutex(mutex, clock, deadline) ?: become_owner(mutex, self);
 }
 
-static int unlock_mutex(pthread_mutex_t *mutex) {
+__attribute__((noinline)) static int unlock_mutex(pthread_mutex_t *mutex) {
     if (checks_owner(mutex)) {
         struct thread *self = current_thread();
         if (mutex->__data.__kind == DESTROYED) return EINVAL;
@@ -129,11 +129,27 @@ void abandon_robust_mutexes(void) {
     }
 }
 
-int pthread_mutex_lock(pthread_mutex_t *mutex) { return lock_mutex(mutex, CLOCK_MONOTONIC, NEVER); }
+/* A plain mutex of a process with one thread needs no atomic operation. Only a signal handler could
+   come between, and it may not use mutexes. */
+static bool is_uncontested(const pthread_mutex_t *mutex) { return mutex->__data.__kind == 0 && !has_had_threads; }
+
+int pthread_mutex_lock(pthread_mutex_t *mutex) {
+    if (is_uncontested(mutex) && mutex->__data.__lock == FREE) {
+        mutex->__data.__lock = HELD;
+        return 0;
+    }
+    return lock_mutex(mutex, CLOCK_MONOTONIC, NEVER);
+}
 
 int pthread_mutex_trylock(pthread_mutex_t *mutex) { return try_mutex(mutex, current_thread()); }
 
-int pthread_mutex_unlock(pthread_mutex_t *mutex) { return unlock_mutex(mutex); }
+int pthread_mutex_unlock(pthread_mutex_t *mutex) {
+    if (is_uncontested(mutex)) {
+        mutex->__data.__lock = mutex->__data.__owner = FREE;
+        return 0;
+    }
+    return unlock_mutex(mutex);
+}
 
 /* How glibc's condition variables give the mutex up and take it back. */
 int __pthread_mutex_unlock_usercnt(pthread_mutex_t *mutex, int is_last_use) { return unlock_mutex(mutex); }

@@ -173,6 +173,10 @@ fn compile(toolchain: &Toolchain, dir: &Path) -> Result<Vec<PathBuf>> {
         clang
             .args(["-std=gnu17", "-D_GNU_SOURCE", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"])
             .args(*flags);
+        // The compiler knows these functions, and would write some of them as calls of themselves.
+        if ["string", "malloc"].iter().any(|folder| source.starts_with(dir.join(folder))) {
+            clang.arg("-fno-builtin");
+        }
         // fma works in integers of this width.
         clang.args(["-Xclang", "-fexperimental-max-bitint-width=384"]);
         clang.arg(joined("-iquote", dir.join("internal")));

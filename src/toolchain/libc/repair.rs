@@ -53,9 +53,8 @@ fn require_table_entries(member: &mut Member) {
 }
 
 /// A static link then prefers the program's definition, and libc.so leaves the choice to the loader.
-fn allow_overrides(members: &mut [Member]) {
-    let overridable: HashSet<&str> = super::overridable().collect();
-    for symbol in members.iter_mut().flat_map(|member| &mut member.object.symbols) {
+fn allow_overrides(object: &mut Object, overridable: &HashSet<&str>) {
+    for symbol in &mut object.symbols {
         if symbol.definition().is_some_and(|name| overridable.contains(name)) {
             symbol.flags.insert(SymbolFlags::BINDING_WEAK);
             symbol.flags.remove(SymbolFlags::VISIBILITY_HIDDEN);
@@ -114,7 +113,6 @@ impl Glibc {
     pub fn replace_with(&mut self, repairs: &mut [Object]) -> Result<()> {
         repairs.iter_mut().for_each(keep_private_symbols);
         self.members.iter_mut().for_each(require_table_entries);
-        allow_overrides(&mut self.members);
         let replacements = self.replacements(repairs.first().context("there is no object of repairs")?);
         let withheld: HashSet<&str> = super::withheld().collect();
 
@@ -150,6 +148,9 @@ impl Glibc {
                 None => repairs.iter_mut().for_each(|object| object.add_alias(&replacement.symbol, name)),
             }
         }
+        let overridable: HashSet<&str> = super::overridable().collect();
+        self.members.iter_mut().for_each(|member| allow_overrides(&mut member.object, &overridable));
+        repairs.iter_mut().for_each(|object| allow_overrides(object, &overridable));
         Ok(())
     }
 
