@@ -1,12 +1,14 @@
-//! Compares lind-cc with Lind's own pipeline in one run, and writes the results to `docs/`.
+//! Compares lind-cc with native code and with Lind's own pipeline in one run, and writes the results to `docs/`.
 //! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
 //!
 //! Arguments name programs, `commands`, `operations` or `scale` to run alone, which also only prints.
+//! `native` runs that comparison alone, and writes it.
 //! With `--quick`, programs are built only the usual way.
 
 mod commands;
 mod engines;
 mod measure;
+mod native;
 mod operations;
 mod programs;
 mod report;
@@ -30,6 +32,12 @@ fn main() -> Result<()> {
         "wasi"
     });
     std::fs::create_dir_all(&work)?;
+
+    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("native")) {
+        let tables = native::tables(&tools, root, &work)?;
+        println!("{tables}");
+        report::write_part(report::NATIVE_MARKER, &tables)?;
+    }
 
     let usual = Variant { is_static: tools.lind.is_none(), level: "-O2" };
     let mut variants = vec![usual, Variant { is_static: true, ..usual }];
@@ -69,7 +77,8 @@ fn main() -> Result<()> {
     let tables = tables.join("\n");
     println!("{tables}");
     if names.is_empty() && !is_quick && tools.lind.is_some() {
-        report::write_docs(&tables, &rows)?;
+        report::write_part(report::PEER_MARKER, &tables)?;
+        report::write_chart(&rows)?;
     }
     Ok(())
 }

@@ -13,15 +13,40 @@ pub type Job<'j> = &'j mut dyn FnMut() -> Result<()>;
 
 /// The best time of each job, in seconds. The jobs take turns, so that a busy moment hits all alike.
 /// Each runs until it has used `budget`, and at least once.
-pub fn race<const N: usize>(budget: Duration, mut jobs: [Job; N]) -> Result<[f64; N]> {
+pub fn race<const N: usize>(budget: Duration, jobs: [Job; N]) -> Result<[f64; N]> {
+    let start = Instant::now();
+    race_by(|| start.elapsed(), budget, jobs)
+}
+
+/// The same, by the processor time of the commands that the jobs run.
+pub fn race_on_processor<const N: usize>(budget: Duration, jobs: [Job; N]) -> Result<[f64; N]> {
+    let of_children = || {
+        // SAFETY: all zeros is a valid `rusage`, and the call only writes into it.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
+            usage
+        };
+        let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+        duration(usage.ru_utime) + duration(usage.ru_stime)
+    };
+    race_by(of_children, budget, jobs)
+}
+
+fn race_by<const N: usize>(
+    now: impl Fn() -> Duration,
+    budget: Duration,
+    mut jobs: [Job; N],
+) -> Result<[f64; N]> {
     let (mut best, mut used) = ([Duration::MAX; N], [Duration::ZERO; N]);
     for _ in 0..MOST_ROUNDS {
         for (index, job) in jobs.iter_mut().enumerate() {
             if used[index] < budget {
-                let start = Instant::now();
+                let start = now();
                 job()?;
-                best[index] = best[index].min(start.elapsed());
-                used[index] += start.elapsed();
+                let taken = now() - start;
+                best[index] = best[index].min(taken);
+                used[index] += taken;
             }
         }
     }

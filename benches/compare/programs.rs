@@ -19,6 +19,8 @@ pub struct Program {
     /// Only lines with this text are compared, where the others hold timings.
     compared_lines: &'static str,
     pub runs_on_wasi: bool,
+    /// Not so the packages, which are configured for the target.
+    pub builds_natively: bool,
     /// Such a program needs `--fpcast-emu` from the peer, and so is static: libc.so would need it too.
     miscasts: bool,
     /// The one way to build a program that takes the peer minutes.
@@ -26,28 +28,41 @@ pub struct Program {
 }
 
 const fn program(name: &'static str, args: &'static [&'static str], runs_on_wasi: bool) -> Program {
-    Program { name, args, compared_lines: "", runs_on_wasi, miscasts: false, only: None }
+    Program {
+        name,
+        args,
+        compared_lines: "",
+        runs_on_wasi,
+        builds_natively: true,
+        miscasts: false,
+        only: None,
+    }
 }
 
-/// No tuning was done on the last two.
-pub const PROGRAMS: [Program; 10] = [
+/// No tuning was done on the last three.
+pub const PROGRAMS: [Program; 11] = [
     program("zlib", &[], true),
     program("lua", &["@/work.lua"], false),
     Program { compared_lines: "Hash", ..program("sqlite", &["--size", "20", "--memdb", "--verify"], false) },
-    Program { miscasts: true, ..program("bash", &["@/work.bash"], false) },
+    Program { miscasts: true, builds_natively: false, ..program("bash", &["@/work.bash"], false) },
     program("exceptions", &[], true),
     Program {
         only: Some(Variant { is_static: false, level: "-O0" }),
+        builds_natively: false,
         ..program("python", &["-S", "-B", "@/work.py"], false)
     },
-    program(
-        "sed",
-        &["-nE", r"s/([a-z]+)\((.*)\)/\2<\1>/g; /Pager.*<assert/p", "../amalgamation/sqlite3.c"],
-        false,
-    ),
+    Program {
+        builds_natively: false,
+        ..program(
+            "sed",
+            &["-nE", r"s/([a-z]+)\((.*)\)/\2<\1>/g; /Pager.*<assert/p", "../amalgamation/sqlite3.c"],
+            false,
+        )
+    },
     program("bzip2", &[], true),
     program("zstd", &[], true),
     program("mujs", &["@/work.js"], false),
+    program("arrays", &[], true),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,26 +103,38 @@ pub fn sources_dir() -> PathBuf {
     support::repository().join("benches/programs")
 }
 
-fn upstream_dir() -> Result<PathBuf> {
+pub fn upstream_dir() -> Result<PathBuf> {
     support::dependency("sources").context("the sources are missing; run scripts/bench")
 }
 
 /// Builds a target of `benches/programs/Makefile`, and returns the folder that it is in.
 pub fn make(tools: &Tools, variant: Variant, work: &Path, target: &str) -> Result<PathBuf> {
     let dir = work.join(variant.level.trim_start_matches('-'));
-    std::fs::create_dir_all(&dir)?;
-    let bin = Path::new(env!("CARGO_BIN_EXE_lind-cc")).with_file_name("");
-    let mut make = tools.configure(Command::new("make"), &dir);
-    make.env("PATH", support::path_with(&bin)?)
-        .env("SOURCES", upstream_dir()?)
-        .env("PROGRAMS", sources_dir());
-    make.env("CFLAGS", format!("-g {}", variant.level));
-    make.env("MODE", if variant.is_static { "-static" } else { "" });
-    run(make.arg("-j2").arg("-f").arg(sources_dir().join("Makefile")).arg(target))?;
+    let mut make = make_command(tools, &dir, &format!("-g {}", variant.level))?;
+    run(make.env("MODE", if variant.is_static { "-static" } else { "" }).arg(target))?;
     Ok(dir)
 }
 
+pub fn make_command(tools: &Tools, dir: &Path, flags: &str) -> Result<Command> {
+    std::fs::create_dir_all(dir)?;
+    let bin = Path::new(env!("CARGO_BIN_EXE_lind-cc")).with_file_name("");
+    let mut make = tools.configure(Command::new("make"), dir);
+    make.env("PATH", support::path_with(&bin)?)
+        .env("SOURCES", upstream_dir()?)
+        .env("PROGRAMS", sources_dir());
+    make.env("CFLAGS", flags).arg("-j2").arg("-f").arg(sources_dir().join("Makefile"));
+    Ok(make)
+}
+
 impl Program {
+    pub fn arguments(&self) -> Vec<String> {
+        self.args.iter().map(|arg| arg.replace('@', &sources_dir().to_string_lossy())).collect()
+    }
+
+    pub fn compared_part(&self, printed: &str) -> String {
+        printed.lines().filter(|line| line.contains(self.compared_lines)).collect()
+    }
+
     pub fn is_built_as(&self, variant: Variant) -> bool {
         (variant.is_static || !self.miscasts) && self.only.is_none_or(|only| only == variant)
     }
@@ -189,13 +216,11 @@ impl Program {
 
     /// Also checks that every run prints the same.
     fn time_runs(&self, tools: &Tools, modules: [Option<&Path>; 4], dirs: &[PathBuf]) -> Result<[f64; 4]> {
-        let args: Vec<String> =
-            self.args.iter().map(|arg| arg.replace('@', &sources_dir().to_string_lossy())).collect();
+        let args = self.arguments();
         let expected = OnceCell::new();
         let check = |module: &Path| {
             let printed = engines::run(tools, &module.with_extension("cwasm"), &args, dirs)?;
-            let compared: String =
-                printed.lines().filter(|line| line.contains(self.compared_lines)).collect();
+            let compared = self.compared_part(&printed);
             ensure!(
                 !compared.is_empty() && *expected.get_or_init(|| compared.clone()) == compared,
                 "{} printed:\n{printed}",

@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use crate::engines::PEER_SECONDS;
 use crate::programs::{Figures, Row};
 
-/// The generated part of `docs/performance.md` lies between two of these.
-const MARKER: &str = "<!-- written by scripts/bench -->\n";
+/// Each generated part of `docs/performance.md` lies between two of one of these.
+pub const PEER_MARKER: &str = "<!-- written by scripts/bench -->\n";
+pub const NATIVE_MARKER: &str = "<!-- written by scripts/bench native -->\n";
 
 /// One measure of ours beside a peer's.
 pub struct Comparison {
@@ -32,6 +33,10 @@ pub fn time(seconds: f64) -> String {
     format!("{value:.0$} {unit}", usize::from(value < 100.0))
 }
 
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
 pub fn programs(rows: &[Row]) -> Result<String> {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo")?;
     let cpu = cpuinfo
@@ -51,8 +56,8 @@ pub fn programs(rows: &[Row]) -> Result<String> {
         text += "|---|---|---|---|---|---|---|---|\n";
         rows.iter().for_each(|row| text += &table_row(row));
         let gains: Vec<f64> =
-            rows.iter().filter_map(|row| Some((row.peer.as_ref()?.run / row.ours.run).ln())).collect();
-        let mean = (gains.iter().sum::<f64>() / gains.len() as f64).exp();
+            rows.iter().filter_map(|row| Some(row.peer.as_ref()?.run / row.ours.run)).collect();
+        let mean = geometric_mean(&gains);
         writeln!(text, "\nAs a geometric mean, these run {mean:.2}x as fast as the peer's.")?;
         let cost = |row: &Row| Some(format!("{} {:.2}x", row.name, row.ours.run / row.run_without_casts?));
         let costs: Vec<String> = rows.iter().filter_map(cost).collect();
@@ -120,11 +125,17 @@ fn chart(rows: &[Row]) -> Result<String> {
     Ok(svg + "</svg>\n")
 }
 
-pub fn write_docs(tables: &str, rows: &[Row]) -> Result<()> {
-    let page = crate::support::repository().join("docs/performance.md");
-    let text = std::fs::read_to_string(&page)?;
+fn page() -> std::path::PathBuf {
+    crate::support::repository().join("docs/performance.md")
+}
+
+pub fn write_part(marker: &str, tables: &str) -> Result<()> {
+    let text = std::fs::read_to_string(page())?;
     let ((before, _), (_, after)) =
-        text.split_once(MARKER).zip(text.rsplit_once(MARKER)).context("the page has lost its markers")?;
-    std::fs::write(&page, format!("{before}{MARKER}\n{tables}\n{MARKER}{after}"))?;
-    Ok(std::fs::write(page.with_extension("svg"), chart(rows)?)?)
+        text.split_once(marker).zip(text.rsplit_once(marker)).context("the page has lost its markers")?;
+    Ok(std::fs::write(page(), format!("{before}{marker}\n{tables}\n{marker}{after}"))?)
+}
+
+pub fn write_chart(rows: &[Row]) -> Result<()> {
+    Ok(std::fs::write(page().with_extension("svg"), chart(rows)?)?)
 }

@@ -1,11 +1,13 @@
 # Builds the benchmark's programs as the linker's output, in the current folder.
 # The benchmark sets SOURCES (unpacked upstream sources), PROGRAMS (this folder), CFLAGS and MODE.
+# For a finished program, or one from a native CC, it empties STAGE and MULTIVALUE.
 export CONFIG_SITE = $(PROGRAMS)/../../shims/build/config.site
 CC = lind-cc
-LINK = $(CC) $(CFLAGS) $(MODE) --lind-raw
+STAGE = --lind-raw
+LINK = $(CC) $(CFLAGS) $(MODE) $(STAGE)
 HOST = --host=wasm32-unknown-linux-gnu CC=$(CC) CFLAGS='$(CFLAGS)' AR=llvm-ar-19 RANLIB=llvm-ranlib-19
 
-.PHONY: zlib lua sqlite exceptions bash python sed bzip2 zstd mujs
+.PHONY: zlib lua sqlite exceptions bash python sed bzip2 zstd mujs arrays
 
 ZLIB = $(addsuffix .o,adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil)
 $(ZLIB): %.o: $(SOURCES)/zlib/%.c
@@ -29,8 +31,9 @@ sqlite: sqlite3.o speedtest1.o
 	$(LINK) $^ -o sqlite.wasm
 
 # Lind's Binaryen fails on C++ exceptions unless the module lists multi-value.
+MULTIVALUE = -mmultivalue
 exceptions:
-	$(LINK) --driver-mode=g++ -std=c++17 -mmultivalue $(PROGRAMS)/exceptions.cpp -o exceptions.wasm
+	$(LINK) --driver-mode=g++ -std=c++17 $(MULTIVALUE) $(PROGRAMS)/exceptions.cpp -o exceptions.wasm
 
 BZIP2 = $(addsuffix .c,$(addprefix $(SOURCES)/bzip2/,blocksort huffman crctable randtable compress decompress bzlib))
 bzip2:
@@ -39,7 +42,7 @@ bzip2:
 ZSTD = $(wildcard $(addprefix $(SOURCES)/libzstd/lib/,common/*.c compress/*.c decompress/*.c))
 vpath %.c $(dir $(ZSTD))
 zstd-%.o: %.c
-	$(CC) $(CFLAGS) -c $< -o $@
+	$(CC) $(CFLAGS) -DZSTD_DISABLE_ASM -c $< -o $@
 zstd: $(patsubst %.c,zstd-%.o,$(notdir $(ZSTD)))
 	$(LINK) -DZSTD -I$(SOURCES)/libzstd/lib $(PROGRAMS)/compress.c $^ -o zstd.wasm
 
@@ -47,6 +50,9 @@ mujs.o: $(SOURCES)/mujs/one.c
 	$(CC) $(CFLAGS) -c $< -o $@
 mujs: mujs.o
 	$(LINK) $(SOURCES)/mujs/main.c $^ -o mujs.wasm
+
+arrays:
+	$(LINK) $(PROGRAMS)/arrays.c -o arrays.wasm
 
 # $(call package,SOURCE,PROGRAM,CONFIGURE OPTIONS) configures once, and links PROGRAM anew each time.
 define package
