@@ -41,7 +41,8 @@ pub enum Meaning {
     PopState,
     ExportDynamic(bool),
     ExportSymbol,
-    DynamicList,
+    /// With whether a library's other symbols then bind to its own definitions.
+    DynamicList(bool),
     VersionScript,
     /// Thins out the symbol table for debuggers, and changes no export. Only the file is checked.
     RetainSymbols,
@@ -125,7 +126,8 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (EqualsOrSeparate, M::RunPath, "-rpath"),
     (EqualsOrSeparate, M::LinkPath, "-rpath-link"),
     (EqualsOrSeparate, M::ExportSymbol, "-export-dynamic-symbol"),
-    (EqualsOrSeparate, M::DynamicList, "-dynamic-list -export-dynamic-symbol-list"),
+    (EqualsOrSeparate, M::DynamicList(true), "-dynamic-list"),
+    (EqualsOrSeparate, M::DynamicList(false), "-export-dynamic-symbol-list"),
     (EqualsOrSeparate, M::VersionScript, "-version-script"),
     (EqualsOrSeparate, M::RetainSymbols, "-retain-symbols-file"),
     (EqualsOrSeparate, M::ExcludeLibs, "-exclude-libs"),

@@ -48,7 +48,7 @@ impl ExportFilter {
         }
         let (listed, overridable) = match exports_all {
             false => (has_list.then_some(listed), None),
-            true => (None, (!request.dynamic_lists.is_empty()).then_some(listed)),
+            true => (None, request.binds_unlisted.then_some(listed)),
         };
         Ok(Self { script, listed, overridable, from_excluded_archives })
     }

@@ -57,6 +57,7 @@ pub struct ExportRequest {
     pub all: bool,
     pub patterns: Vec<String>,
     pub dynamic_lists: Vec<PathBuf>,
+    pub binds_unlisted: bool,
     pub version_scripts: Vec<PathBuf>,
     pub excluded_archives: Vec<String>,
 }
@@ -140,7 +141,10 @@ impl Request {
             Meaning::PopState => _ = positions.pop(),
             Meaning::ExportDynamic(on) => self.exports.all = on,
             Meaning::ExportSymbol => self.exports.patterns.push(value.to_string_lossy().into()),
-            Meaning::DynamicList => self.exports.dynamic_lists.push(value.into()),
+            Meaning::DynamicList(binds_others) => {
+                self.exports.dynamic_lists.push(value.into());
+                self.exports.binds_unlisted |= binds_others;
+            }
             Meaning::VersionScript => self.exports.version_scripts.push(value.into()),
             Meaning::RetainSymbols => _ = files::read_text(value.as_ref())?,
             Meaning::ExcludeLibs => self

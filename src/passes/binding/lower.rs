@@ -14,6 +14,8 @@ pub struct Lowering {
     globals: FxHashMap<GlobalId, Lowered>,
     /// By function: its reference, and the stub that calls what overrides it.
     guards: FxHashMap<FunctionId, (usize, FunctionId)>,
+    /// By the stub that has taken the place of another module's function: its reference.
+    foreign: FxHashMap<FunctionId, usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +28,12 @@ impl Lowering {
     pub fn prepare(module: &mut Module, bindings: Bindings, uses_tail_calls: bool) -> Result<Self> {
         let Bindings { mut description, place, segment, addresses, thread_locals, calls, is_libc, .. } =
             bindings;
-        let mut pass = Self { place, globals: FxHashMap::default(), guards: FxHashMap::default() };
+        let mut pass = Self {
+            place,
+            globals: FxHashMap::default(),
+            guards: FxHashMap::default(),
+            foreign: FxHashMap::default(),
+        };
 
         let defined: rustc_hash::FxHashSet<&str> =
             description.symbols.iter().map(|symbol| &*symbol.name).collect();
@@ -55,6 +62,7 @@ impl Lowering {
                 pass.guards.insert(call.function, (call.reference, module.functions.push(stub)));
             } else {
                 module.functions[call.function] = stub;
+                pass.foreign.insert(call.function, call.reference);
             }
         }
         if !calls.is_empty() {
@@ -99,10 +107,13 @@ impl BodyPass for Lowering {
     fn applies_to(&self, function: &Subject) -> bool {
         let is_lowered = |op| match op {
             Op::GlobalGet(global) => self.globals.contains_key(&global),
-            Op::Call(Callee::Direct(callee)) => self.guards.contains_key(&callee),
+            Op::Call(Callee::Direct(callee)) => {
+                self.guards.contains_key(&callee) || self.foreign.contains_key(&callee)
+            }
             _ => false,
         };
-        !(self.globals.is_empty() && self.guards.is_empty()) && function.body.ops().any(is_lowered)
+        !(self.globals.is_empty() && self.guards.is_empty() && self.foreign.is_empty())
+            && function.body.ops().any(is_lowered)
     }
 
     fn run(&self, Subject { module, body, .. }: &mut Subject) -> Result<()> {
@@ -121,6 +132,13 @@ impl BodyPass for Lowering {
                 code.extend(self.place.load(reference, cell::IS_OVERRIDDEN));
                 let guard = Op::If(body.new_label(ty.params(), ty.results()));
                 code.extend([Op::I32_EQZ, guard, op, Op::Else, Op::call(stub), Op::End]);
+            }
+            // The stub's own first step, which saves a call.
+            Op::Call(Callee::Direct(stub)) if let Some(&reference) = self.foreign.get(&stub) => {
+                let (ty, callee) = (module.function_type(stub), self.place.load(reference, cell::CALLEE));
+                code.extend(callee.into_iter().chain([Op::If(body.new_label(ty.params(), ty.results()))]));
+                let through_table = Op::Call(Callee::Indirect { ty: module.functions[stub].ty, table: 0 });
+                code.extend(callee.into_iter().chain([through_table, Op::Else, op, Op::End]));
             }
             _ => code.push(op),
         });

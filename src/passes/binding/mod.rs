@@ -6,8 +6,8 @@
 //!
 //! ```text
 //! global.get $GOT.x        →   load the reference's address
-//! call $in_a_library       →   call a stub:  tail call the reference's callee
-//! call $own or $in_libc    →   if the reference is overridden: call such a stub;  else as before
+//! call $in_a_library       →   if the reference has a callee: call that through the table;  else bind or adapt
+//! call $own or $in_libc    →   if the reference is overridden: the same, in a stub;  else as before
 //! i32.const x@TLSREL       →   the distance from this module's thread-local storage to x
 //! ```
 //!

@@ -123,7 +123,7 @@ test_flags_keep_a_librarys_references_to_itself() { # lind
   echo '{ global: value; local: *; };' >map
   echo '{ level; };' >list
   for choice in 22:-O2 22:-flto 11:-Wl,-Bsymbolic 12:-Wl,-Bsymbolic-functions 11:-Wl,--version-script=map \
-    12:-Wl,--dynamic-list=list; do
+    12:-Wl,--dynamic-list=list 22:-Wl,--export-dynamic-symbol-list=list; do
     library libvalue.so 'extern int level; int function(void); int value(void) { return level + function(); }' \
       callee.c "${choice#*:}"
     lind-cc main.c -L. -lvalue
