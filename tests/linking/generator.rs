@@ -121,7 +121,13 @@ impl Generator {
     fn unit(&mut self, module: usize, symbols: Vec<Symbol>) -> Unit {
         let mut unit = Unit { is_cxx: self.has_cxx && self.chance(60), ..Unit::default() };
         for symbol in symbols {
-            let (new, may_clash) = (self.definition(unit.is_cxx), self.is_careless && self.chance(10));
+            let (mut new, may_clash) = (self.definition(unit.is_cxx), self.is_careless && self.chance(10));
+            // ld.so looks such a variable up all the same, which keeps its plugin from being closed.
+            if symbol.kind.is_thread_local()
+                && (new.binding, new.visibility) == (Binding::Inline, Visibility::Protected)
+            {
+                new.visibility = Visibility::Default;
+            }
             let fits = |other: &Mention| match (other.binding, new.binding) {
                 // Anything else breaks C++'s rule of one definition, and compilers differ on what follows.
                 (Binding::Inline, _) | (_, Binding::Inline) => {
