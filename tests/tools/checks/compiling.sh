@@ -205,7 +205,7 @@ test_every_way_to_code_frees_an_array_that_a_throw_leaves() { # wasi
   lind-c++ -O2 -w -g -c -xc++ - -o stdin.o <"$case.cpp"
   lind-c++ -O2 -w -std=c++20 -c "$case.cpp" -o pads.o
   lind-c++ -O2 -w -std=c++20 -flto -c "$case.cpp" -o pads_lto.o
-  LIND_CC_LAUNCHER=env lind-c++ -O2 -w -c "$case.cpp" -o launched.o
+  LIND_CC_LAUNCHER='env' lind-c++ -O2 -w -c "$case.cpp" -o launched.o
   for object in ./*.o; do
     silent lind-c++ -O2 "$object"
     prints "$(cat "$case.out")" lind-run a.out
