@@ -50,12 +50,6 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
         let theirs = if peer_finishes { time_of(theirs)? } else { "not run".into() };
         results.push(Comparison { what, peer: PEER, figures: [time_of(ours)?, theirs] });
     }
-    let size_of = |program| measure(program, "frame", 2000).map(|bytes| format!("{bytes:.0} bytes"));
-    results.push(Comparison {
-        what: "Saved for each of those frames",
-        peer: PEER,
-        figures: [size_of(ours)?, size_of(theirs)?],
-    });
     let work_of = |program| measure(program, "libc", 10_000).map(|nanoseconds| nanoseconds * 1e-9);
     let what = "Format, parse and sort 32 strings";
     results.push(Comparison::times(what, PEER, [work_of(ours)?, work_of(theirs)?]));

@@ -1,5 +1,4 @@
-/* Times one operation: `operations NAME COUNT` prints the nanoseconds that each takes.
-   The name `frame` prints the bytes that a fork saves for each frame instead. */
+/* Times one operation: `operations NAME COUNT` prints the nanoseconds that each takes. */
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,16 +31,6 @@ __attribute__((noinline)) static int fork_below(int depth) {
     return wait(NULL);
 }
 
-/* Frames are saved at the far end of the stack, which nothing else has written. */
-static double bytes_per_frame(int depth) {
-    extern char __stack_low;
-    const volatile char *buffer = &__stack_low;
-    int end = 1 << 20;
-    fork_below(depth);
-    while (buffer[end] == 0) end--;
-    return (double)end / depth;
-}
-
 static int by_text(const void *a, const void *b) { return strcmp(a, b); }
 
 static void use_libc(int seed) {
@@ -64,7 +53,6 @@ int main(int argc, char **argv) {
     if (argc != 3) return 2;
     int count = atoi(argv[2]);
     if (strcmp(argv[1], "longjmp") == 0) action = jump;
-    if (strcmp(argv[1], "frame") == 0) return printf("%f\n", bytes_per_frame(count)) < 0;
     double start = now();
     if (strcmp(argv[1], "rearm") == 0) rearm(count);
     else if (strcmp(argv[1], "fork") == 0) for (int i = 0; i < count; i++) fork_below(2000);
