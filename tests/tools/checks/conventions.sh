@@ -104,6 +104,7 @@ int sum(void) { return visible() + concealed() + guarded() + in_line(); }
 END
   echo 'int visible(void) { return 1; } int sum(void) { return visible() + 1; }' >plain.c
   echo 'template <class T> T twice(T x) { return 2 * x; } int use(int x) { return twice(x); }' | cat library.c - >library.cpp
+  # shellcheck disable=SC2317 # prints calls it
   calls() { lind-cc -O2 -Werror -S -o - "$@" | awk '$1 == "call" { print $2 }' | xargs; }
   prints visible calls -fPIC plain.c
   prints visible calls -fpic library.c

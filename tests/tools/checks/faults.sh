@@ -74,6 +74,7 @@ test_a_kill_does_not_poison_the_cache() { # wasi
   lind-cc -c hello.c
   export XDG_CACHE_HOME=$PWD/cache
   # Once it has made one object, this clang kills the build that it is part of.
+  # shellcheck disable=SC2016 # it is a script
   printf '#!/bin/sh\n"%s" "$@" || exit\ncase "$*" in *" -c "*) [ -e killed ] || { touch killed; kill -KILL $PPID; } ;; esac\n' \
     "$LIND_CLANG" >clang
   chmod +x clang

@@ -141,7 +141,7 @@ test_another_target_is_refused() { # wasi
 }
 
 test_a_tool_may_have_any_triple_and_a_version() { # wasi
-  for name in wasm32-linux-gnu-{ar,gcc-nm,g++-12,ld,size,clang}; do ln -s "$PREFIX/bin/lind-cc" $name; done
+  for name in wasm32-linux-gnu-{ar,gcc-nm,g++-12,ld,size,clang}; do ln -s "$PREFIX/bin/lind-cc" "$name"; done
   echo 'int main(void) { return 0; }' >main.c
   echo 'int main(void) { return *new int; }' >as_cxx.c
   silent ./wasm32-linux-gnu-clang -c main.c
