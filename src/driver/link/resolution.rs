@@ -270,8 +270,14 @@ impl<'r> Resolver<'r> {
                 .extend(self.found.offers.get(name.as_bytes()).map(|offer| (name.to_owned(), offer.clone())));
         }
         for (name, offer) in unwanted {
-            if !self.found.definitions.contains_key(&name)
+            // A member that was taken for something else may define it too, but too late for wasm-ld.
+            let is_late = |&(unit, _): &(usize, usize)| {
+                let file = self.files[self.found.units[unit].file].as_ref();
+                self.in_libraries.contains(&*name) && file.is_some_and(InputFile::is_archive)
+            };
+            if self.found.definitions.get(&name).is_none_or(is_late)
                 && let Some((file, member)) = self.fetch(&offer)
+                && !self.taken.contains(&(file, member.id.clone()))
             {
                 self.found.passed_over.push((file, member.id));
             }

@@ -156,3 +156,12 @@ test_a_thread_local_that_program_and_library_both_lack_fails_the_link() { # lind
     fails 'undefined reference to .missing' $compiler main.c ./liba.so
   done
 }
+
+test_a_member_yields_to_a_library_even_if_a_later_member_is_taken() { # lind
+  write library.c 'int shared = 1;'
+  write first.c 'LOUD("first") int shared = 2;'
+  write second.c '__attribute__((weak)) int shared = 3; int other;'
+  write main.c 'extern int shared, other; int main(void) { printf("%d", shared + other); }'
+  both_print 3 '-shared library.c -o liba.so' '-c first.c second.c' 'ar rc members.a first.o second.o' \
+    'main.c -la members.a'
+}
