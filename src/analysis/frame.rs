@@ -73,9 +73,10 @@ impl Fact for Address {
         }
     }
 
-    /// At `-O0` the bottom waits in memory while a variable-length array is in scope.
+    /// At `-O0` the bottom waits in memory while a variable-length array is in scope. If the array's
+    /// length is a constant after all, the frame has no other base, and what comes back serves as that.
     fn through_memory(self) -> Self {
-        if self.may_be_bottom() { Self::somewhere(true) } else { Self::Elsewhere }
+        if self.may_be_bottom() { self.without_offset() } else { Self::Elsewhere }
     }
 }
 
