@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::ir::{Global, Module, Symbols, words};
 use crate::driver::invocation::Invocation;
+use crate::driver::language;
 
 /// sccache caches nothing with a separate `-Xclang` value that it does not know.
 pub const FLAG: &str = "-Xclang=-fsemantic-interposition";
@@ -38,9 +39,9 @@ fn may_go_into_library(invocation: &Invocation) -> bool {
     invocation.is_explicitly_pic && makes_no_executable
 }
 
-/// Without optimisation every call stays one.
+/// Without optimisation every call stays one. With `-flto` the link optimises.
 pub fn is_asked_for(invocation: &Invocation) -> bool {
-    let optimizes = invocation.optimization.as_ref().is_some_and(|level| level != "0");
+    let optimizes = language::optimizes(invocation) || language::uses_lto(invocation);
     optimizes && may_go_into_library(invocation) && !invocation.no_interposition
 }
 

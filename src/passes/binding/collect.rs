@@ -35,9 +35,12 @@ pub struct SymbolFacts {
     pub is_libc: bool,
 }
 
+/// By file offset: the global that stands for a variable's distance, and the addend.
+type ThreadLocalUses = FxHashMap<u32, (GlobalId, i32)>;
+
 /// The part that has to see bodies as the linker wrote them.
 pub struct EarlyEdits {
-    thread_local_uses: FxHashMap<u32, (GlobalId, i32)>,
+    thread_local_uses: ThreadLocalUses,
     overridable: IdSet<FunctionId>,
 }
 
@@ -261,10 +264,7 @@ impl Collector<'_> {
     }
 
     /// Gives each variable a global that stands for its distance, and returns those and their uses.
-    fn list_thread_locals(
-        &mut self,
-        module: &mut Module,
-    ) -> (Vec<(GlobalId, usize)>, FxHashMap<u32, (GlobalId, i32)>) {
+    fn list_thread_locals(&mut self, module: &mut Module) -> (Vec<(GlobalId, usize)>, ThreadLocalUses) {
         let mut sorted: Vec<_> = self.facts.thread_local_uses.iter().collect();
         sorted.sort_unstable();
         let mut globals = FxHashMap::default();
