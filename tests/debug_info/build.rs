@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use lind_cc::{Exceptions, Options, Report};
 
 use crate::support::{self, Tools};
@@ -24,8 +24,7 @@ impl Program {
 
     /// Compiles each source with its flags, of which those for the linker are passed on to it.
     pub fn build(tools: &Tools, dir: &Path, sources: &[(PathBuf, &[&str])]) -> Result<Self> {
-        let mut link =
-            ["--lind-signal-checks", "--lind-asyncify", "-o", "finished.wasm"].map(String::from).to_vec();
+        let mut link = ["--lind-signal-checks", "--lind-asyncify"].map(String::from).to_vec();
         for (number, (source, flags)) in sources.iter().enumerate() {
             let (object, source) = (format!("{number}.o"), source.to_string_lossy());
             let (for_linker, flags): (Vec<&str>, Vec<&str>) =
@@ -33,15 +32,9 @@ impl Program {
             tools.cc(dir, flags.into_iter().chain(["-w", "-fno-rtti", "-c", &source, "-o", &object]))?;
             link.extend(for_linker.into_iter().map(String::from).chain([object]));
         }
-        tools.cc(dir, &link)?;
-
-        let plan = support::succeed(tools.command("lind-cc", dir).arg("-###").args(&link))?;
-        let plan = String::from_utf8([plan.stdout, plan.stderr].concat())?;
-        let words = plan.lines().filter(|line| line.contains("wasm-ld")).find_map(shlex::split);
-        let words = words.context("the plan has no link")?;
-        support::succeed(
-            Command::new(&words[0]).args(&words[1..]).args(["-o", "linked.wasm"]).current_dir(dir),
-        )?;
+        let link = link.iter().map(String::as_str);
+        tools.cc(dir, link.clone().chain(["-o", "finished.wasm"]))?;
+        tools.cc(dir, link.chain(["--lind-raw", "-o", "linked.wasm"]))?;
         Ok(Self::at(dir))
     }
 

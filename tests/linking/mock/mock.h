@@ -1,6 +1,8 @@
 /* What the mock host has beyond Lind's contract, in place of system calls. */
 #include <stddef.h>
 
+#include "base.h"
+
 #define MOCK(name) __attribute__((import_module("mock"), import_name(#name))) host_##name
 
 void MOCK(print)(int fd, const void *bytes, size_t size);
@@ -16,5 +18,5 @@ void MOCK(write_file)(int file, const void *bytes, size_t size, size_t offset);
 int MOCK(fork)(void (*function)(void *), void *argument);
 void MOCK(thread)(void (*function)(void *), void *argument);
 
-void *__libc_malloc(size_t size);
-void __libc_free(void *block);
+void *__libc_malloc(size_t size) ORIGINAL(malloc);
+void __libc_free(void *block) ORIGINAL(free);
