@@ -8,7 +8,7 @@ functions_that() {
 test_the_census_gives_each_function_its_state() { # lind
   lind-toolchain doctor --functions >census
   grep -qP '^vfork\tworks \(lind-cc\)$' census
-  grep -qP '^strlen\tworks \(glibc\)$' census
+  grep -qP '^getopt\tworks \(glibc\)$' census
   grep -qP '^mlock\tfails with ENOSYS$' census
   grep -qP '^pkey_get\tdoes not link$' census
   for mode in "${MODES[@]}"; do
