@@ -38,6 +38,8 @@ pub fn never_suspends(import: ImportName) -> bool {
 }
 
 pub const SIGNAL_CALLBACK: &str = "signal_callback";
+/// Exports that the host looks for, although a program is free to use these names for its own symbols.
+pub const CONTESTED_NAMES: [&str; 2] = ["memory", SIGNAL_CALLBACK];
 pub const GRATE_ENTRY: &str = "pass_fptr_to_wt";
 pub const START: &str = "_start";
 
@@ -106,7 +108,7 @@ pub fn is_loader_symbol(name: &str) -> bool {
 
 /// Symbols that the host binds even in a module that our loader binds, since that rests on them.
 pub fn is_left_to_host(name: &str) -> bool {
-    is_loader_symbol(name) || name == SIGNAL_CALLBACK || name.starts_with("__lind_cc_")
+    is_loader_symbol(name) || name.starts_with("__lind_cc_")
 }
 
 /// A variadic function of the C library. Each fixed parameter is an `i32`.

@@ -33,6 +33,13 @@ static void call_action(any_action *action, int number, void *info, void *contex
 static void *call_routine(void *(*routine)(void *), void *argument) { return routine(argument); }
 static void call_procedure(void (*procedure)(void)) { procedure(); }
 
+#ifndef DYNAMIC
+/* The host calls the export signal_callback, but that name belongs to programs. So the C library's
+   function has another symbol, and crt1.o draws it into the link through this one. */
+void __lind_cc_original_signal_callback(void (*)(int), int);
+void __lind_cc_catch(void (*handler)(int), int number) { __lind_cc_original_signal_callback(handler, number); }
+#endif
+
 /* crt1.o would copy the environment with the program's malloc, which may be in a library that is
    not loaded yet. The C library has its own copy. */
 int __imported_lind_environ_sizes_get(size_t *count, size_t *bytes) { return *count = *bytes = 0; }

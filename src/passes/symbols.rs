@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Result, refuse};
 use crate::lind;
-use crate::wasm::{Export, FunctionId, FunctionSource, GlobalSource, IdSet, Module, Offset};
+use crate::wasm::{Export, ExternalKind, FunctionId, FunctionSource, GlobalSource, IdSet, Module, Offset};
 
 /// Binds each import of something that the module itself exports, except `kept`. wasm-ld imports a
 /// library's weak functions, which are then called like its other functions.
@@ -67,10 +67,12 @@ pub fn bind_locally(
     Ok(bound.iter().filter_map(Export::function).collect())
 }
 
-/// Gives exports a name that no other module has, since the host refuses one that it knows. They are not removed: the loader numbers table slots by counting exports.
+/// Gives exports a name that no other module has, since the host refuses one that it knows. They are
+/// not removed: the loader numbers table slots by counting exports.
 pub fn rename_shadowed(module: &mut Module, names: &HashSet<String>) {
     let owner = module.name.as_deref().unwrap_or_default();
-    for export in module.exports.iter_mut().filter(|export| names.contains(&*export.name)) {
+    let symbols = module.exports.iter_mut().filter(|export| export.kind != ExternalKind::Memory);
+    for export in symbols.filter(|export| names.contains(&*export.name)) {
         export.name = format!("{}@{owner}", export.name).into();
     }
 }

@@ -6,16 +6,18 @@ use anyhow::{Context, Result};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolInfo};
 
 use super::{Profile, SetjmpMode, Settings, Toolchain, cache, embedded, libc};
+use crate::lind;
 use crate::system::files;
 use crate::system::threads::Threads;
 
 /// crt1.o's symbols that get a new name of the same length; `start.c` defines those still in use.
-const CRT1_RENAMES: [(&str, &str); 5] = [
+const CRT1_RENAMES: [(&str, &str); 6] = [
     ("__main_void", "__lind_main"),
     ("__original_main", "__lind_cc_start"),
     ("__wasm_call_ctors", "__lind_cc_nothing"),
     ("__main_argc_argv", "$unused_argc_arg"),
     ("main", "$old"),
+    (lind::SIGNAL_CALLBACK, "__lind_cc_catch"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

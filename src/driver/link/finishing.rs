@@ -12,7 +12,7 @@ use crate::driver::flags::linker::Symbolic;
 use crate::passes::entry::MAIN_SYMBOLS;
 use crate::toolchain::libraries::{Import, Interface, ORIGIN, SONAME_END};
 use crate::toolchain::{SetjmpMode, cache, cxx};
-use crate::wasm::Module;
+use crate::wasm::{ExternalKind, Module};
 use crate::{Casts, Exceptions, Options, Report, SymbolFacts, lind};
 
 impl Plan<'_> {
@@ -23,6 +23,14 @@ impl Plan<'_> {
         if self.link.kind.is_dynamic() {
             let module = Module::parse(linked)?;
             let mut interface = Interface::of(&module, &self.link.linked())?;
+            // So far, only the program's own symbols can have these names.
+            for export in module.exports.iter().filter(|export| export.kind != ExternalKind::Memory) {
+                if lind::CONTESTED_NAMES.contains(&&*export.name) {
+                    let ty = export.function().map(|function| module.function_type(function).clone());
+                    interface.exports.insert(export.name.to_string(), ty);
+                    shadowed.insert(export.name.to_string());
+                }
+            }
             self.describe_dynamic(&module, &mut interface, &mut link, report)?;
             let is_public = |name: &str| interface.exports.contains_key(name) && !link.hidden.contains(name);
             self.check_undefined(&interface, is_public)?;

@@ -10,7 +10,9 @@ use crate::description::{self, Description, SlotKeys, Symbol, module_flag, symbo
 use crate::error::{Result, refuse};
 use crate::lind::{self, shim};
 use crate::passes::{BodyPass, ProcessSlots, Subject};
-use crate::wasm::{Callee, Export, FunctionId, GlobalId, GlobalSource, I32, IdSet, ImportName, Module, Op};
+use crate::wasm::{
+    Callee, Export, ExternalKind, FunctionId, GlobalId, GlobalSource, I32, IdSet, ImportName, Module, Op,
+};
 
 /// What only the link knows about a dynamic module's symbols.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -146,7 +148,10 @@ pub fn prepare(
     Ok(Some((bindings, edits)))
 }
 
-fn is_symbol(export: &Export) -> bool {
+fn is_symbol(export: &Export, facts: &SymbolFacts) -> bool {
+    if lind::CONTESTED_NAMES.contains(&&*export.name) {
+        return !facts.is_libc && export.kind != ExternalKind::Memory;
+    }
     !lind::is_private_export(&export.name)
         && !lind::is_left_to_host(&export.name)
         && export.name != lind::START
@@ -155,7 +160,8 @@ fn is_symbol(export: &Export) -> bool {
 fn list_symbols(module: &mut Module, facts: &SymbolFacts) -> Result<Vec<Symbol>> {
     let thread_locals: HashSet<String> =
         module.dylink()?.unwrap_or_default().thread_local_exports.into_iter().collect();
-    let exports: Vec<Export> = module.exports.iter().filter(|export| is_symbol(export)).cloned().collect();
+    let exports: Vec<Export> =
+        module.exports.iter().filter(|export| is_symbol(export, facts)).cloned().collect();
     let functions: Vec<FunctionId> = exports.iter().filter_map(Export::function).collect();
     // The host gives libc's functions their slots, which are known only once all passes are done.
     let slots = if facts.is_libc { vec![0; functions.len()] } else { module.slots_for(&functions)? };
@@ -249,7 +255,7 @@ impl Collector<'_> {
         bound_locally: &IdSet<FunctionId>,
     ) -> Callees {
         let mut passed_over = bound_locally.clone();
-        let exports = || module.exports.iter().filter(|export| is_symbol(export));
+        let exports = || module.exports.iter().filter(|export| is_symbol(export, self.facts));
         passed_over
             .extend(exports().filter(|e| self.facts.aliased.contains(&*e.name)).filter_map(Export::function));
         let mut callees = Vec::new();

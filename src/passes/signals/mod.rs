@@ -14,8 +14,8 @@ use crate::analysis::{CallGraph, find_scans};
 use crate::error::Result;
 use crate::lind::{self, RED_ZONE};
 use crate::wasm::{
-    Body, Callee, Catch, CheckPlace, Code, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, I64,
-    IdSet, Module, Op,
+    Body, Callee, Catch, CheckPlace, Code, Function, FunctionId, FunctionSource, GlobalId, GlobalSource, I32,
+    I64, IdSet, Module, Op,
 };
 
 /// What it takes to turn an [`Op::SignalCheck`] into code.
@@ -73,9 +73,11 @@ fn export_callback(module: &mut Module) {
     if !module.is_dynamic() || module.exported_function(lind::SIGNAL_CALLBACK).is_some() {
         return;
     }
-    let callback = module.import_function(lind::env(lind::SIGNAL_CALLBACK), &[I32, I32], &[]);
+    // An import of this name that is there already is of another module's own function.
+    let ty = module.intern_signature(&[I32, I32], &[]);
+    let source = FunctionSource::Import(lind::env(lind::SIGNAL_CALLBACK));
+    let callback = module.functions.push(Function { ty, name: Some(lind::SIGNAL_CALLBACK.into()), source });
     // LLVM's nm and objdump refuse a module that exports an imported function.
-    let ty = module.functions[callback].ty;
     let forwarder =
         module.add_function("__lind_cc_signal_callback", ty, FunctionSource::Generated, |_, body, code| {
             code.extend(body.params().map(Op::LocalGet).chain([Op::call(callback)]));

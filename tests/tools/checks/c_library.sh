@@ -46,10 +46,9 @@ test_unsupported_functions_fail_and_tell_configure() { # lind
 
 # A child may trap or die of nonsense, but the runtime must live to see the last of them.
 test_no_function_aborts_the_runtime() { # lind
-  # The first would ask a name server. The others are the runtime's own interface, for grates and signals.
+  # The first would ask a name server. The others are the runtime's own interface, for grates.
   functions_that works | grep -vE '^(res_|getaddrinfo|getnameinfo|gethostby|getnetby|rcmd|rexec|ruserok|iruserok|gethostid)' |
     grep -vE '^(make_threei_call|register_handler|copy_data_between_cages|copy_handler_table_to_cage|lind_debug_panic)$' |
-    grep -vx signal_callback |
     table_of_functions
   lind-cc -static -w -I. "$REPOSITORY/tests/tools/call_everything.c"
   lind-toolchain precompile a.out

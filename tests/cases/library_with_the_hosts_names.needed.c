@@ -1,0 +1,3 @@
+int memory = 4;
+
+int signal_callback(int step) { return memory += step; }
