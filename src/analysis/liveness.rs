@@ -14,6 +14,8 @@ pub struct Liveness {
     sets: Vec<(u32, LocalSet)>,
     /// Locals that are in no set, and count as live everywhere.
     pub widespread: LocalSet,
+    /// Those of the others that may be read before they are written.
+    pub on_entry: LocalSet,
 }
 
 /// Both are far above what the largest interpreter loops need.
@@ -61,6 +63,7 @@ impl Liveness {
             return solver.liveness;
         }
         solver.liveness.sets.iter_mut().for_each(|set| set.1 = LocalSet::default());
+        solver.liveness.on_entry = LocalSet::default();
         for ((group, accesses), types) in (0..).zip(&groups).zip(body.locals.chunks(64)) {
             let Cost { members, visits } = MAX_PER_ACCESS;
             let mut budget = Cost { members: members * accesses.len(), visits: visits * accesses.len() };
@@ -126,7 +129,7 @@ impl Solver {
                 sets.push((position, LocalSet::default()));
             }
         }
-        let liveness = Liveness { sets, widespread: LocalSet::default() };
+        let liveness = Liveness { sets, widespread: LocalSet::default(), on_entry: LocalSet::default() };
         let groups = accesses_by_group(body, &graph);
         let group =
             Group { states: IdVec::filled(BlockState::default(), graph.last.len()), reached: Vec::new() };
@@ -151,6 +154,7 @@ impl Solver {
         let fits = has_converged && members <= budget.members;
         if fits {
             budget.members -= members;
+            liveness.on_entry.append_group(group, states[Block::ENTRY].live_in);
             found().for_each(|(set, live)| liveness.sets[set as usize].1.append_group(group, live));
         }
         let touched = reached.drain(..).chain(accesses.iter().map(|access| access.block));

@@ -20,11 +20,18 @@ pub struct Summary {
     pub uses_vectors: bool,
     pub copies_or_fills: bool,
     pub uses_atomics: bool,
+    /// It puts even the size of its frame into a local, as LLVM does at `-O0`.
+    pub is_unoptimised: bool,
 }
 
 impl Summary {
     pub fn of(body: &Body) -> Self {
+        let start: [Op; 4] = std::array::from_fn(|at| body.instrs.get(at).map_or(Op::Nop, |instr| instr.op));
         let mut summary = Self {
+            is_unoptimised: matches!(
+                start,
+                [Op::GlobalGet(_), Op::LocalSet(_), Op::I32Const(_), Op::LocalSet(_)]
+            ),
             size: body.instrs.len() as u32,
             uses_vectors: body.locals.contains(&V128),
             catches_all: body.catch_lists.iter().flatten().any(|catch| catch.tag.is_none()),

@@ -13,6 +13,7 @@ pub mod exports;
 pub mod hoist;
 pub mod leaf_frames;
 pub mod merge_locals;
+pub mod optimise;
 pub mod setjmp;
 pub mod short_copies;
 pub mod signals;

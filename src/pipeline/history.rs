@@ -34,6 +34,7 @@ pub fn remaining(module: &Module, options: &Options) -> Result<Options> {
         signal_checks: options.signal_checks && !has_checks,
         asyncify: options.asyncify && !has_asyncify,
         faster_operators: options.faster_operators && untouched && !marked("operators"),
+        optimise: options.optimise && untouched && !marked("optimise"),
         casts: if has_casts { Casts::Trap } else { options.casts },
         ..options.clone()
     })
@@ -44,6 +45,7 @@ pub fn mark(module: &mut Module, options: &Options) {
         ("setjmp", options.native_setjmp),
         ("hoist", matches!(options.exceptions, Exceptions::Hoist(_))),
         ("operators", options.faster_operators),
+        ("optimise", options.optimise),
         ("adapt", options.casts == Casts::Adapt),
         ("uniform", options.casts == Casts::Uniform),
     ];

@@ -17,6 +17,8 @@ pub struct Options {
     pub asyncify: bool,
     /// Replace the operators that are slow on Lind's engine: short copies and fills, and atomic stores.
     pub faster_operators: bool,
+    /// Make the code smaller, faster and quicker to compile.
+    pub optimise: bool,
     /// What a call through a pointer of the wrong type does.
     pub casts: Casts,
     /// Functions that get no signal checks and trap if they are suspended.
@@ -45,6 +47,7 @@ impl Options {
             signal_checks: true,
             asyncify: true,
             faster_operators: true,
+            optimise: true,
             casts: Casts::Adapt,
             ..Self::default()
         }

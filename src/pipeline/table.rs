@@ -14,6 +14,7 @@ use crate::passes::casts::{list_guard::ListGuards, unprototyped::UnprototypedCal
 use crate::passes::hoist::{exnref::Translation, legacy::LegacyHoist};
 use crate::passes::leaf_frames::LeafFrames;
 use crate::passes::merge_locals::MergeLocals;
+use crate::passes::optimise::{idle_locals::IdleLocals, temporaries::Temporaries};
 use crate::passes::setjmp::{bypass::Bypass, landing::Landings, stack::StackReset, table::StackTables};
 use crate::passes::short_copies::ShortCopies;
 use crate::passes::signals::{Checks, Signals};
@@ -323,6 +324,21 @@ pub const PASSES: &[Row] = &[
             handed_on.checks = Some(pass.checks.clone());
             with_bodies(Some(pass))
         },
+        ..ROW
+    },
+    Row {
+        name: "stack-temporaries",
+        is_wanted: |options| options.optimise,
+        needs: &[Graph, PlainControlFlow],
+        prepare: |Setup { graph, excluded, .. }| with_bodies(Some(Temporaries::prepare(graph, excluded))),
+        ..ROW
+    },
+    Row {
+        name: "idle-locals",
+        is_wanted: |options| options.optimise && options.asyncify,
+        needs: &[NoLegacyExceptions, PlainControlFlow],
+        invalidates: &[CompilerFrames],
+        prepare: |Setup { module, excluded, .. }| with_bodies(IdleLocals::prepare(module, excluded)),
         ..ROW
     },
     Row {

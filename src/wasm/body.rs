@@ -295,7 +295,7 @@ impl Body {
         });
         if !outside.is_empty() {
             let mut code = Code::replacing(&self.instrs);
-            let entry_check = usize::from(self.instrs[0].op == Op::SignalCheck(CheckPlace::Entry));
+            let entry_check = self.entry_check_len();
             code.instrs.extend(&self.instrs[..entry_check]);
             code.extend(outside.iter().rev().map(|&(label, _)| Op::Block(label)));
             code.instrs.extend(&self.instrs[entry_check..]);
@@ -305,12 +305,19 @@ impl Body {
         }
     }
 
+    /// One if the body begins with a signal check, which must stay first.
+    fn entry_check_len(&self) -> usize {
+        usize::from(self.ops().next() == Some(Op::SignalCheck(CheckPlace::Entry)))
+    }
+
     /// Runs `before` on entry, and `after` on every return.
     pub fn surround(&mut self, before: &[Op], after: &[Op]) {
         let inner = self.exit;
         self.exit = self.label_like(inner);
-        let old = std::mem::take(&mut self.instrs);
+        let entry_check = self.entry_check_len();
+        let mut old = std::mem::take(&mut self.instrs);
         let mut code = Code::replacing(&old);
+        code.instrs.extend(old.drain(..entry_check));
         code.extend(before.iter().copied());
         code.push(Op::Block(inner));
         for instr in old {

@@ -27,7 +27,7 @@ pub use module::{
     Table, Tag,
 };
 pub use numbering::Numbering;
-pub use op::{Callee, CheckPlace, Effect, Op};
+pub use op::{Callee, CheckPlace, Effect, Op, size_in_memory};
 pub use origins::Origins;
 pub use print::print;
 pub use read::FEATURES;

@@ -212,6 +212,11 @@ impl Op {
         matches!(self, Op::Memory { effect: Effect { push: Some(_), .. }, .. })
     }
 
+    /// Whether it gives zero or one.
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Op::Simple { opcode: 0x45..=0x66, .. })
+    }
+
     /// Whether it stores one or two bytes.
     pub fn is_short_store(self) -> bool {
         matches!(self, Op::Memory { opcode: 0x3a..=0x3d, .. })
@@ -281,5 +286,14 @@ impl Op {
             }
             _ => None,
         }
+    }
+}
+
+/// The bytes of a number or vector.
+pub fn size_in_memory(ty: ValType) -> u32 {
+    match ty {
+        I32 | F32 => 4,
+        I64 | F64 => 8,
+        _ => 16,
     }
 }

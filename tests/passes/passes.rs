@@ -19,6 +19,7 @@ pub fn all() -> Options {
         signal_checks: true,
         asyncify: true,
         faster_operators: true,
+        optimise: true,
         casts: Casts::Adapt,
         ..translation()
     }

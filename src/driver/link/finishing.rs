@@ -60,6 +60,7 @@ impl Plan<'_> {
             signal_checks: for_lind || own.signal_checks,
             asyncify: for_lind || own.asyncify || toolchain.setjmp == SetjmpMode::Asyncify,
             faster_operators: for_lind,
+            optimise: true,
             casts: self.choose_casts(if own.fpcast_emu { Some(Casts::Uniform) } else { own.casts })?,
             exclude: own.exclude.clone(),
             ..common

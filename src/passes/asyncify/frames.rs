@@ -8,7 +8,7 @@ use crate::analysis::{CallGraph, LocalSet, Summary};
 use crate::lind::{self, BUFFER_END as END, BUFFER_POSITION as POSITION};
 use crate::wasm::{
     Body, Catch, Code, ExternalKind, F32, F64, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, I64,
-    IdVec, Local, Memory, Module, Op, TagId, V128, ValType,
+    IdVec, Local, Memory, Module, Op, TagId, V128, ValType, size_in_memory,
 };
 
 const NORMAL: i32 = 0;
@@ -31,14 +31,6 @@ struct Lane {
     ty: ValType,
     save: Vec<FunctionId>,
     restore: Vec<FunctionId>,
-}
-
-fn size_of(ty: ValType) -> u32 {
-    match ty {
-        I32 | F32 => 4,
-        I64 | F64 => 8,
-        _ => 16,
-    }
 }
 
 /// Whether a local of this type can be saved.
@@ -166,7 +158,7 @@ impl Frames {
     /// Appends `locals` to the buffer. A full buffer traps: the live stack lies right behind it.
     fn write_push(&self, body: &mut Body, code: &mut Code, locals: &[Local]) {
         let (data, start) = (Op::GlobalGet(self.data), body.new_local(I32));
-        let size = locals.iter().map(|&local| size_of(body.locals[local])).sum();
+        let size = locals.iter().map(|&local| size_in_memory(body.locals[local])).sum();
         code.extend([data, data, Op::load(I32, POSITION), Op::LocalTee(start)]);
         code.extend([Op::u32_const(size), Op::I32_ADD, Op::store(I32, POSITION)]);
         code.extend([data, Op::load(I32, POSITION), data, Op::load(I32, END), Op::I32_GT_U]);
@@ -175,20 +167,20 @@ impl Frames {
         for &local in locals {
             let ty = body.locals[local];
             code.extend([Op::LocalGet(start), Op::LocalGet(local), Op::store(ty, offset)]);
-            offset += size_of(ty);
+            offset += size_in_memory(ty);
         }
     }
 
     /// Takes values off the buffer and leaves them on the stack.
     fn write_pop(&self, body: &mut Body, code: &mut Code, types: &[ValType]) {
         let (data, start) = (Op::GlobalGet(self.data), body.new_local(I32));
-        let size = types.iter().copied().map(size_of).sum();
+        let size = types.iter().copied().map(size_in_memory).sum();
         code.extend([data, data, Op::load(I32, POSITION), Op::u32_const(size), Op::I32_SUB]);
         code.extend([Op::LocalTee(start), Op::store(I32, POSITION)]);
         let mut offset = 0;
         for &ty in types {
             code.extend([Op::LocalGet(start), Op::load(ty, offset)]);
-            offset += size_of(ty);
+            offset += size_in_memory(ty);
         }
     }
 

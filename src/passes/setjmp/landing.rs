@@ -24,7 +24,7 @@ use crate::error::{Result, refuse};
 use crate::lind;
 use crate::passes::{BodyPass, Subject};
 use crate::wasm::{
-    Body, Catch, Code, FunctionId, I32, IdSet, Label, Local, Module, Op, SignalLanding, TagId,
+    Body, Catch, Code, FunctionId, I32, IdSet, IdVec, Label, Local, Module, Op, SignalLanding, TagId,
 };
 
 pub struct Landings {
@@ -39,7 +39,7 @@ struct Marker {
     position: usize,
     /// Where a `longjmp` at this call goes.
     handler: Label,
-    /// Each live local with the local that keeps its snapshot.
+    /// Each live local that may be written later, with the local that keeps its snapshot.
     saved: Vec<(Local, Local)>,
 }
 
@@ -77,6 +77,20 @@ struct Start {
     can_be_skipped_to: bool,
 }
 
+/// For each local, a position after which it is never written. A write in a loop may come at any time.
+fn find_last_writes(body: &Body) -> IdVec<Local, usize> {
+    let mut last_writes = IdVec::filled(0, body.locals.len());
+    let mut in_loop = Nesting::new(body, false);
+    for (position, op) in body.ops().enumerate() {
+        in_loop.step(op, |&outer| outer || matches!(op, Op::Loop(_)));
+        if let Op::LocalSet(local) | Op::LocalTee(local) = op {
+            let position = if in_loop.innermost().data { usize::MAX } else { position };
+            last_writes[local] = position.max(last_writes[local]);
+        }
+    }
+    last_writes
+}
+
 impl Landings {
     /// Without signal checks there is nothing to land from, and the marker is only removed.
     pub fn prepare(
@@ -95,6 +109,7 @@ impl Landings {
         let mut liveness = Liveness::new(body, |op| op == Op::call(self.marker));
         let (mut markers, mut skips) = (Vec::new(), Vec::new());
         let mut snapshots: FxHashMap<Local, Local> = FxHashMap::default();
+        let last_writes = find_last_writes(body);
         let mut handlers = Handlers::new(body);
         let mut stack = OperandStack::new(body);
         let mut nesting = Nesting::new(body, Start { position: 0, can_be_skipped_to: true });
@@ -128,8 +143,9 @@ impl Landings {
             }
             let mut snapshot_of =
                 |local| *snapshots.entry(local).or_insert_with(|| body.new_local(body.locals[local]));
-            let saved =
-                liveness.take_after(position).iter().map(|local| (local, snapshot_of(local))).collect();
+            let live = liveness.take_after(position);
+            let changing = live.iter().filter(|&local| last_writes[local] > position);
+            let saved = changing.map(|local| (local, snapshot_of(local))).collect();
             markers.push(Marker { position, handler: catch.label, saved });
         }
         Ok((markers, skips))

@@ -32,7 +32,17 @@ pub fn check(csmith: &Path, tools: &Tools, seed: u64, dir: &Path) -> Result<Verd
     let level = LEVELS[seed as usize % LEVELS.len()];
     tools.cc(
         dir,
-        [level, "-w", &headers, programs::SMALL_STACK, "-Wl,-S", "program.c", "-o", "program.wasm"],
+        [
+            level,
+            "-w",
+            &headers,
+            programs::SMALL_STACK,
+            "-Wl,-S",
+            "--lind-raw",
+            "program.c",
+            "-o",
+            "program.wasm",
+        ],
     )?;
     let input = std::fs::read(dir.join("program.wasm"))?;
 

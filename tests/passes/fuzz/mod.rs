@@ -7,6 +7,7 @@ mod csmith;
 mod frames;
 pub mod generator;
 mod legacy;
+mod locals;
 mod loops;
 mod smith;
 
@@ -40,6 +41,12 @@ pub fn trials() -> Vec<Trial> {
         support::trial("fuzz::stack_frames", Some(()), |(), _| {
             campaign(500, 500, |seeds, tally| {
                 seeds.for_each(|seed| tally.record(seed, frames::check(seed)));
+                Ok(())
+            })
+        }),
+        support::trial("fuzz::locals", Some(()), |(), _| {
+            campaign(100, 100, |seeds, tally| {
+                seeds.for_each(|seed| tally.record(seed, locals::check(seed)));
                 Ok(())
             })
         }),
