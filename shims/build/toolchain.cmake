@@ -20,8 +20,8 @@ endforeach()
 set(CMAKE_LINKER "${_lind_tool}-ld" CACHE FILEPATH "")
 set(PKG_CONFIG_EXECUTABLE "${_lind_tool}-pkg-config" CACHE FILEPATH "")
 
-# Tests see the source and build folders.
-set(CMAKE_CROSSCOMPILING_EMULATOR "${_lind_prefix}/bin/lind-run" "--dir=${CMAKE_SOURCE_DIR}" "--dir=${CMAKE_BINARY_DIR}")
+# Tests see the source and build folders, and the variables that CTest sets.
+set(CMAKE_CROSSCOMPILING_EMULATOR "${_lind_prefix}/bin/lind-run" --env-all "--dir=${CMAKE_SOURCE_DIR}" "--dir=${CMAKE_BINARY_DIR}")
 
 # Libraries and headers come from the search prefix and the sysroot, never from this machine.
 execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-file-name=libc.a

@@ -98,7 +98,7 @@ pub fn run(language: Language, args: Vec<OsString>) -> Result<()> {
     let mut result = module.clone();
     if !args.compile_only && !args.opt_only {
         result.set_extension(if args.compile_library && !takes_module { "so" } else { "cwasm" });
-        precompile(&tree, &module, &result, &[])?;
+        precompile(&tree, &module, &result)?;
     }
     if !args.opt_only {
         let folder = Path::new(&args.output_dir);

@@ -6,26 +6,37 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::exit_with;
 use crate::runner::{self, Launch};
+pub use crate::runner::{Environment, Share};
 use crate::toolchain::libraries::Interface;
 use crate::toolchain::{LindTree, Settings};
 
+/// Further folders to share, separated by colons.
+const DIRS_VARIABLE: &str = "LIND_RUN_DIRS";
+
 /// Runs a module: one for Lind through lind-boot, with its libraries; one for WASI on wasmtime.
 ///
-/// The program gets the environment, the working directory, and the folders that it and its
-/// libraries lie in.
-#[derive(Debug, Parser)]
+/// The program can write the working folder, unless that is the home folder or above it. Of the
+/// environment it gets the locale, the terminal, the time zone and the search paths.
+#[derive(Debug, Default, Parser)]
 #[command(name = "lind-run", version)]
 pub(super) struct Args {
-    /// Share this folder too, under the same path
-    #[arg(long = "dir", value_name = "DIR", env = "LIND_RUN_DIRS", value_delimiter = ':')]
-    dirs: Vec<PathBuf>,
+    /// Share this folder too; LIND_RUN_DIRS lists more, separated by colons
+    #[arg(long = "dir", value_name = "HOST[:GUEST][:ro]", value_parser = OsStringValueParser::new().try_map(Share::parse))]
+    shares: Vec<Share>,
+    /// Pass this variable too
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    variables: Vec<OsString>,
+    /// Pass every variable
+    #[arg(long)]
+    env_all: bool,
     /// Load this library too
     #[arg(long = "preload", value_name = "FILE")]
     preloads: Vec<PathBuf>,
-    /// Pass an option to lind-boot, such as --wasmtime-backtrace
+    /// Pass an option to lind-boot
     #[arg(long = "boot", value_name = "OPTION", require_equals = true)]
     boot_flags: Vec<OsString>,
     /// Print the lind-boot command
@@ -34,37 +45,85 @@ pub(super) struct Args {
     /// The module, on this machine or within lindfs, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
+    /// See [`Launch::native_name`].
+    #[arg(skip)]
+    native_name: Option<OsString>,
 }
 
-/// Runs a WASI module with its arguments, the first being its path, and the folders to share.
-/// It returns the exit status. It is passed in to keep wasmtime out of the other programs.
-pub type WasiRunner = fn(&[OsString], &[PathBuf]) -> Result<u8>;
+impl Args {
+    /// Within `lind-toolchain shell`, the kernel starts us with a module's path, and then its whole `argv`.
+    fn from_kernel() -> Option<Self> {
+        const PRESERVES_ARGV0: libc::c_ulong = 1;
+        // SAFETY: it only reads what the kernel has passed.
+        if unsafe { libc::getauxval(libc::AT_FLAGS) } & PRESERVES_ARGV0 == 0 {
+            return None;
+        }
+        let mut words = std::env::args_os().skip(1);
+        let (program, name) = (words.next()?, words.next().unwrap_or_default());
+        let command = [program].into_iter().chain(words).collect();
+        Some(Self { env_all: true, command, native_name: Some(name), ..Self::default() })
+    }
+}
+
+/// A WASI module to run.
+pub struct WasiLaunch<'l> {
+    /// The module's file.
+    pub program: &'l Path,
+    /// Its arguments, from `argv[0]` on.
+    pub args: &'l [OsString],
+    /// The folders that it sees, the working folder among them if that is shared.
+    pub shares: &'l [Share],
+    /// Its variables.
+    pub environment: &'l Environment,
+}
+
+/// Runs a WASI module, and returns its exit status. It is passed in to keep wasmtime out of the other programs.
+pub type WasiRunner = fn(&WasiLaunch) -> Result<u8>;
 
 /// Runs `lind-run`.
 pub fn main(run_wasi: WasiRunner) -> ExitCode {
     exit_with("lind-run", || {
-        let args = Args::try_parse()?;
+        let mut args = Args::from_kernel().map_or_else(Args::try_parse, Ok)?;
+        let listed = std::env::var_os(DIRS_VARIABLE).unwrap_or_default();
+        args.shares.extend(std::env::split_paths(&listed).filter(|dir| dir != "").map(Share::writable));
+        let environment = Environment::new(args.env_all, &args.variables)?;
         let settings = Settings::load()?;
-        let named = Path::new(&args.command[0]);
-        let in_lindfs = LindTree::find(&settings)
-            .map(|tree| tree.lindfs().join(named.strip_prefix("/").unwrap_or(named)));
-        let program =
-            in_lindfs.filter(|path| path.is_file() && !named.exists()).unwrap_or_else(|| named.to_owned());
+        let program = find_program(&settings, Path::new(&args.command[0]));
 
         let interface = Interface::read_runnable(&program)?;
         if interface.as_ref().is_some_and(|module| !module.is_for_lind) {
-            std::process::exit(run_wasi(&args.command, &args.dirs)?.into());
+            args.shares.extend(Share::defaults_for_wasi(args.native_name.is_some()));
+            if let Some(name) = args.native_name {
+                args.command[0] = name;
+            }
+            let launch = WasiLaunch {
+                program: &program,
+                args: &args.command,
+                shares: &args.shares,
+                environment: &environment,
+            };
+            std::process::exit(run_wasi(&launch)?.into());
         }
-        let Args { dirs, preloads, boot_flags, verbose, command } = &args;
         let launch = Launch {
             program: &program,
             interface: interface.as_ref(),
-            args: &command[1..],
-            dirs,
-            preloads,
-            boot_flags,
-            verbose: *verbose,
+            native_name: args.native_name.as_deref(),
+            args: &args.command[1..],
+            shares: &args.shares,
+            preloads: &args.preloads,
+            boot_flags: &args.boot_flags,
+            verbose: args.verbose,
         };
-        runner::exec(&settings, &launch)
+        match runner::run(&settings, &launch, environment)? {}
     })
+}
+
+/// A name that is no file here may be one in the search prefix's `bin`, or a path within lindfs.
+fn find_program(settings: &Settings, named: &Path) -> PathBuf {
+    let installed =
+        settings.search_prefix().filter(|_| named.is_relative()).map(|prefix| prefix.join("bin").join(named));
+    let in_lindfs =
+        LindTree::find(settings).map(|tree| tree.lindfs().join(named.strip_prefix("/").unwrap_or(named)));
+    let mut elsewhere = installed.into_iter().chain(in_lindfs);
+    elsewhere.find(|path| !named.exists() && path.is_file()).unwrap_or_else(|| named.to_owned())
 }

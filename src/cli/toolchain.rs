@@ -1,5 +1,6 @@
 //! `lind-toolchain`: installs and checks the toolchain.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -10,7 +11,7 @@ use clap_complete::Shell;
 
 use super::{cc, exit_with, opt, run};
 use crate::driver::OwnOptions;
-use crate::manage::{build_cxx, deploy, doctor, install, precompile};
+use crate::manage::{build_cxx, deploy, doctor, install, precompile, shell};
 use crate::system::files;
 use crate::toolchain::{LindTree, Settings, Toolchain};
 
@@ -45,6 +46,12 @@ enum Args {
     },
     /// Print the shell settings for an installed prefix: eval "$(lind-toolchain env)"
     Env,
+    /// Run a command, or a shell, with the toolchain's settings and with modules executable as if native
+    Shell {
+        /// The command and its arguments
+        #[arg(trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
     /// Replace modules by machine code for this machine, which starts faster
     Precompile {
         /// A module, or a folder such as a DESTDIR
@@ -94,6 +101,7 @@ pub fn main() -> ExitCode {
                 let prefix = settings.prefix.context("this copy is not installed; run `lind-toolchain install DIR`, and then DIR/bin/lind-toolchain env")?;
                 std::io::stdout().write_all(&install::environment(&prefix)?)?;
             }
+            Args::Shell { command } => shell::exec(&settings, &command)?,
             Args::Precompile { paths } => {
                 let tree = LindTree::find(&settings)
                     .context("precompiling needs the Lind runtime; set LIND_WASM_ROOT")?;

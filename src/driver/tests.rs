@@ -8,9 +8,10 @@ use super::flags::{Form, Rule, compiler, linker, recognize};
 use super::invocation::Invocation;
 use super::link::Request;
 use super::link::linker_script::LinkerScript;
-use super::link::version_script::{VersionScript, demangle};
+use super::link::version_script::VersionScript;
 use super::response_file;
 use crate::system::process::Command;
+use crate::toolchain::demangle;
 
 fn words(line: &str) -> Vec<OsString> {
     line.split_whitespace().map(Into::into).collect()

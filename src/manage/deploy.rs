@@ -13,7 +13,8 @@ use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::Interface;
-use crate::toolchain::{LindTree, Toolchain, cxx, machine_code};
+use crate::toolchain::machine_code::CodeCache;
+use crate::toolchain::{LindTree, Toolchain, cxx};
 
 /// Within `lib`: the files that a deployment replaced.
 pub const KEPT: &str = "replaced-by-lind-cc";
@@ -25,7 +26,7 @@ pub fn deploy(toolchain: &Toolchain, tree: &LindTree) -> Result<PathBuf> {
     for module in [libc.shared_library(), libc.empty_libm()] {
         let name = PathBuf::from(module.file_name().unwrap_or_default());
         new_files.push((
-            machine_code::cached(&toolchain.settings, tree, &module, &[])?,
+            CodeCache::new(&toolchain.settings, tree, &[])?.of_file(&module)?,
             name.with_extension("cwasm"),
         ));
         new_files.push((module, name));

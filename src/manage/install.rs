@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
-use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, machine_code};
+use crate::toolchain::machine_code::CodeCache;
+use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache};
 
 pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
 
@@ -74,29 +75,33 @@ fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
     folders.extend(libc.name_entry.clone());
     if let Some(tree) = toolchain.sysroot.tree.as_ref().filter(|tree| tree.boot().is_ok()) {
         for module in [libc.shared_library(), libc.empty_libm()] {
-            let code = machine_code::cached(&toolchain.settings, tree, &module, &[])?;
+            let code = CodeCache::new(&toolchain.settings, tree, &[])?.of_file(&module)?;
             folders.extend(code.parent().map(Path::to_owned));
         }
     }
     Ok(folders)
 }
 
-/// Shell commands that make build systems use the tools in `prefix`.
-pub fn environment(prefix: &Path) -> Result<Vec<u8>> {
+/// The variables that make build systems use the tools in `prefix`, besides `PATH`.
+pub fn variables(prefix: &Path) -> [(&'static str, PathBuf); 6] {
     let share = prefix.join(SHARE);
-    let variables: [(&str, PathBuf, &str); 7] = [
-        ("PATH", prefix.join("bin"), ":\"$PATH\""),
-        ("CONFIG_SITE", share.join(SITE_FILE.0), ""),
-        ("CMAKE_TOOLCHAIN_FILE", share.join(CMAKE_FILE.0), ""),
-        ("LIND_MESON_CROSS_FILE", share.join(MESON_FILE.0), ""),
-        ("LIND_SEARCH_PREFIX", prefix.join(TRIPLE), ""),
+    [
+        ("CONFIG_SITE", share.join(SITE_FILE.0)),
+        ("CMAKE_TOOLCHAIN_FILE", share.join(CMAKE_FILE.0)),
+        ("LIND_MESON_CROSS_FILE", share.join(MESON_FILE.0)),
+        ("LIND_SEARCH_PREFIX", prefix.join(TRIPLE)),
         // Our answer ends in a hash of the defaults that the command line does not show.
-        ("CCACHE_COMPILERCHECK", "%compiler% --version".into(), ""),
-        ("SCCACHE_EXTRAFILES", prefix.join(Settings::FILE), ""),
-    ];
+        ("CCACHE_COMPILERCHECK", "%compiler% --version".into()),
+        ("SCCACHE_EXTRAFILES", prefix.join(Settings::FILE)),
+    ]
+}
+
+/// Shell commands that set those, and `PATH`.
+pub fn environment(prefix: &Path) -> Result<Vec<u8>> {
     let mut script = Vec::new();
-    for (name, value, suffix) in variables {
+    for (name, value) in [("PATH", prefix.join("bin"))].into_iter().chain(variables(prefix)) {
         let value = shlex::bytes::try_quote(value.as_os_str().as_bytes())?;
+        let suffix = if name == "PATH" { ":\"$PATH\"" } else { "" };
         script.extend([b"export ", name.as_bytes(), b"=", &value, suffix.as_bytes(), b"\n"].concat());
     }
     Ok(script)

@@ -5,3 +5,4 @@ pub mod deploy;
 pub mod doctor;
 pub mod install;
 pub mod precompile;
+pub mod shell;

@@ -25,6 +25,6 @@ pub fn in_place(tree: &LindTree, path: &Path) -> Result<Vec<PathBuf>> {
         Interface::read(path)?;
         modules.push(path.canonicalize()?);
     }
-    Threads::claim().for_each(&modules, |module| precompile(tree, module, module, &[]))?;
+    Threads::claim().for_each(&modules, |module| precompile(tree, module, module))?;
     Ok(modules)
 }

@@ -1,13 +1,13 @@
-//! Works out which of this machine's folders a program's loader must be able to see.
+//! Works out which of this machine's libraries a program's loader must be able to see.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Launch;
 use crate::driver::CxxRuntime;
 use crate::toolchain::libc::Libc;
-use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath, holds_library};
+use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath, libraries_in};
 use crate::toolchain::{LindTree, Settings, Toolchain, cxx};
 
 pub struct Libraries {
@@ -16,10 +16,10 @@ pub struct Libraries {
     pub shared_cxx: Option<PathBuf>,
     /// What the program starts with, as far as it can be found from here.
     pub needed: LoadOrder,
-    /// The folders in which the loader searches after the program's own, as if they were standard ones.
-    pub standard_folders: Vec<PathBuf>,
-    /// Further folders that it may search, for `dlopen` or for another program.
-    pub other_folders: Vec<PathBuf>,
+    /// The folders of `LD_LIBRARY_PATH` that have libraries.
+    pub users_folders: Vec<PathBuf>,
+    /// The libraries in its run paths, if it opens any. A module never chooses a whole folder.
+    pub plugins: Vec<PathBuf>,
 }
 
 impl Libraries {
@@ -56,8 +56,7 @@ impl Libraries {
     ) -> Result<Self> {
         let mut standard_folders: Vec<PathBuf> =
             shared_cxx.iter().map(|file| file.with_file_name("")).collect();
-        let prefix = settings.search_prefix().map(|prefix| prefix.join("lib"));
-        standard_folders.extend(prefix.filter(|dir| holds_library(dir)));
+        standard_folders.extend(settings.search_prefix().map(|prefix| prefix.join("lib")));
         let from_user: Vec<PathBuf> =
             std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths).collect();
         let in_lindfs = ["usr/local/lib", "lib", "usr/lib"].map(|dir| tree.lindfs().join(dir));
@@ -67,21 +66,14 @@ impl Libraries {
         for path in launch.preloads {
             needed.add(Interface::read_library(path)?, &search)?;
         }
-        let mut other_folders = search.first.clone();
+        let mut plugins = Vec::new();
         if let Some(program) = launch.interface {
             needed.add_needed_by(program, &search)?;
-            // A shell starts the programs beside it, whose libraries are there.
-            other_folders.push(program.origin().with_file_name("lib"));
             let openers = needed.libraries.iter().chain([program]).filter(|module| module.opens_libraries);
-            other_folders.extend(openers.flat_map(Interface::run_folders));
+            plugins.extend(openers.flat_map(Interface::run_folders).flat_map(|dir| libraries_in(&dir)));
         }
-        other_folders.retain(|dir| holds_library(dir));
-        Ok(Self { libc: None, shared_cxx, needed, standard_folders, other_folders })
-    }
-
-    /// The files of the user's among [`Self::needed`].
-    pub fn users_files(&self) -> impl Iterator<Item = &Path> {
-        let users = self.needed.libraries.iter().filter(|library| library.soname != cxx::SONAME);
-        users.map(|library| library.path.as_path())
+        let users_folders =
+            search.first.into_iter().filter(|dir| libraries_in(dir).next().is_some()).collect();
+        Ok(Self { libc: None, shared_cxx, needed, users_folders, plugins })
     }
 }

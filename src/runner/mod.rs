@@ -1,119 +1,124 @@
-//! Starts a module on the Lind runtime.
+//! Runs a module on the Lind runtime, in a root of its own, and stays beside it.
 
-mod devices;
+mod code_service;
+mod environment;
 mod libraries;
+mod mailbox;
+mod modules;
 mod preloads;
+mod root;
 mod sandbox;
+mod share;
+mod signals;
+mod supervisor;
+mod traps;
 
-use std::ffi::OsString;
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use crate::system::process::Command;
-use crate::toolchain::libraries::{ALWAYS_PRELOADED, Interface};
-use crate::toolchain::{LindTree, Settings, machine_code};
-use libraries::Libraries;
-use preloads::Preloads;
+use crate::system::{files, namespaces};
+use crate::toolchain::libraries::Interface;
+use crate::toolchain::machine_code::CodeCache;
+use crate::toolchain::{LindTree, Settings};
+use code_service::CodeService;
+pub use environment::Environment;
+use mailbox::Mailbox;
+use modules::Modules;
 use sandbox::Sandbox;
+pub use share::Share;
+use supervisor::Supervisor;
 
 /// Room for the exception objects that Lind never frees; only address space until it is used.
 const EXCEPTION_HEAP: u64 = 1 << 30;
+
+/// In the root: the mailbox, the socket and the machine code.
+const SERVICE_FOLDER: &str = "/run/lind-cc";
 
 /// What `shims/libc/process/start.c` is told, and removes from the environment.
 const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
 const LIBRARIES_VARIABLE: &str = "LIND_RUN_LIBRARIES";
-const OWN_VARIABLES: [&str; 3] = [CWD_VARIABLE, PROCESSORS_VARIABLE, LIBRARIES_VARIABLE];
+const NAME_VARIABLE: &str = "LIND_RUN_NAME";
 
 pub struct Launch<'l> {
     pub program: &'l Path,
     /// `None` for a precompiled module without a description, which cannot be looked into.
     pub interface: Option<&'l Interface>,
+    /// Its `argv[0]`, if the kernel has started it in the place of a native program.
+    pub native_name: Option<&'l OsStr>,
     pub args: &'l [OsString],
-    pub dirs: &'l [PathBuf],
+    pub shares: &'l [Share],
     pub preloads: &'l [PathBuf],
     pub boot_flags: &'l [OsString],
     pub verbose: bool,
 }
 
-/// Becomes `lind-boot`, and so returns only an error.
-pub fn exec(settings: &Settings, launch: &Launch) -> Result<()> {
+/// Ends this process as the program ends, and so returns only an error.
+pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -> Result<Infallible> {
     let tree = LindTree::find(settings)
         .context("this module needs the Lind runtime; set LIND_WASM_ROOT to a built Lind tree")?;
-    let mut sandbox = Sandbox::new(&tree.lindfs())?;
-    let mut boot = Command::new(tree.boot()?);
+    let mut boot = boot_command(&tree, launch)?;
+    // First, since anything that has to be built starts threads.
+    namespaces::enter_mounts().context("cannot give the program a root of its own")?;
+
+    let mut sandbox = Sandbox::new(settings, &tree)?;
+    if launch.native_name.is_some() {
+        sandbox.share_users_folders()?;
+    }
+    launch.shares.iter().try_for_each(|share| sandbox.share(share))?;
+    environment.set(CWD_VARIABLE, sandbox.share_working_dir().to_string_lossy());
+
+    // Lind cannot load code that was precompiled without backtraces into an engine with them.
+    let engine_flags: Vec<OsString> =
+        launch.boot_flags.iter().filter(|flag| *flag == "--wasmtime-backtrace").cloned().collect();
+    let cache = CodeCache::new(settings, &tree, &engine_flags)?;
+    let modules = Modules::place(settings, &tree, launch, &cache, &mut sandbox)?;
+    let list =
+        |paths: &[PathBuf]| paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(":");
+    environment.set(LIBRARIES_VARIABLE, list(&modules.library_folders));
+    environment.set(PROCESSORS_VARIABLE, std::thread::available_parallelism()?.to_string());
+    if !modules.loader_preloads.is_empty() {
+        environment.set("LD_PRELOAD", list(&modules.loader_preloads));
+    }
+    match launch.native_name {
+        Some(name) => environment.set(NAME_VARIABLE, name.to_string_lossy()),
+        None => environment.remove(NAME_VARIABLE),
+    }
+
+    boot.args(modules.host_preloads.iter().map(|path| format!("--preload=env={}", path.display())));
+    let inherited = environment.pass_through(&mut boot);
+    boot.arg("--").arg(&modules.program).args(launch.args);
+    if launch.verbose {
+        eprint!("{}", String::from_utf8_lossy(&boot.line()));
+    }
+    let mut boot = boot.to_std();
+    // Its own cache of machine code gets a folder that nobody can write.
+    boot.env_clear().envs(inherited).env("HOME", SERVICE_FOLDER).env("LIND_LOG_OUTPUT", "none");
+
+    let root = sandbox.build()?;
+    files::create_dir(&root.writable(&Path::new(SERVICE_FOLDER).join(".cache/wasmtime")))?;
+    let mailbox = Arc::new(Mailbox::create(&root)?);
+    let code = CodeService::start(root, cache, modules.compiled)?;
+    signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;
+    Supervisor { mailbox: &mailbox, code: &code, dies_alike: launch.native_name.is_some() }
+        .run(boot)?
+        .end_now()
+}
+
+fn boot_command(tree: &LindTree, launch: &Launch) -> Result<Command> {
+    let mut boot = Command::new(std::path::absolute(tree.boot()?)?);
     let has_flag = |name: &str| launch.boot_flags.iter().any(|flag| flag.to_string_lossy().starts_with(name));
     if !has_flag("--lind-internal-memory-reservation") {
         boot.arg(format!("--lind-internal-memory-reservation={EXCEPTION_HEAP}"));
     }
-    boot.args(launch.interface.is_some_and(|program| program.has_uniform_abi).then_some("--enable-fpcast"))
-        .args(launch.boot_flags);
-
-    let libraries = Libraries::find(settings, &tree, launch)?;
-    let loader_suffices = preloads::are_needless(launch, &libraries);
-    let preloads =
-        if loader_suffices { Preloads::default() } else { preloads::find(settings, launch, &libraries)? };
-    let own_libc =
-        libraries.libc.as_ref().map(|libc| preloads.libc.clone().unwrap_or_else(|| libc.shared_library()));
-    // Lind cannot load code that was precompiled without backtraces into an engine with them.
-    let engine_flags: Vec<OsString> =
-        launch.boot_flags.iter().filter(|flag| *flag == "--wasmtime-backtrace").cloned().collect();
-    // A static program gets the C library too, since it may exec a dynamic one.
-    // Ours has libm in it, and each module costs every fork and thread a copy of libc's exports.
-    for name in &ALWAYS_PRELOADED[..if own_libc.is_some() { 1 } else { 2 }] {
-        let module = tree.lindfs().join("lib").join(name);
-        let precompiled = Some(module.with_extension("cwasm")).filter(|_| engine_flags.is_empty());
-        let Some(place) = precompiled.into_iter().chain([module]).find(|path| path.is_file()) else {
-            continue;
-        };
-        if let Some(ours) = &own_libc {
-            sandbox.cover(&place, machine_code::cached(settings, &tree, ours, &engine_flags)?);
-        }
-        boot.arg(format!("--preload=env={}", sandbox.share_file(&place)?));
+    if launch.interface.is_some_and(|program| program.has_uniform_abi) {
+        boot.arg("--enable-fpcast");
     }
-    for library in &preloads.others {
-        boot.arg(format!("--preload=env={}", sandbox.show_file(library)?));
-    }
-    for dir in launch.dirs {
-        sandbox.share_dir(dir)?;
-    }
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| value.to_str().and(name.into_string().ok()));
-    let is_users = |name: &String| !OWN_VARIABLES.contains(&&**name);
-    boot.args(variables.filter(is_users).map(|name| format!("--env={name}")));
-    boot.arg(format!("--env={PROCESSORS_VARIABLE}={}", std::thread::available_parallelism()?));
-    boot.arg(format!("--env={LIBRARIES_VARIABLE}={}", share_libraries(&mut sandbox, &libraries)?));
-    if loader_suffices && !launch.preloads.is_empty() {
-        let files = launch.preloads.iter().map(|file| Ok(sandbox.share_file(file)? + ":"));
-        boot.arg(format!("--env=LD_PRELOAD={}", files.collect::<Result<String>>()?));
-    }
-    if let Some(cwd) = sandbox.share_working_dir()? {
-        boot.arg(format!("--env={CWD_VARIABLE}={cwd}"));
-    }
-    boot.arg("--").arg(sandbox.share_file(launch.program)?).args(launch.args);
-
-    if launch.verbose {
-        eprint!("{}", String::from_utf8_lossy(&boot.line()));
-    }
-    sandbox.enter()?;
-    Err(std::os::unix::process::CommandExt::exec(&mut boot.to_std())).context("cannot run lind-boot")
-}
-
-/// Returns the folders for the loader to search. They include those of the libraries that were found
-/// here, since the way to them may lead through links that the program cannot see.
-fn share_libraries(sandbox: &mut Sandbox, libraries: &Libraries) -> Result<String> {
-    let mut folders = Vec::new();
-    for dir in &libraries.standard_folders {
-        folders.push(sandbox.show_dir(dir)?);
-    }
-    for file in libraries.users_files() {
-        let seen = sandbox.share_file(file)?;
-        folders.extend(seen.rsplit_once('/').map(|(folder, _)| folder.to_owned()));
-    }
-    for dir in &libraries.other_folders {
-        sandbox.show_dir(dir)?;
-    }
-    folders.dedup();
-    Ok(folders.join(":"))
+    boot.args(launch.boot_flags);
+    Ok(boot)
 }

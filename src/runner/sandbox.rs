@@ -1,32 +1,25 @@
-//! Makes host folders visible to a Lind program.
-//!
-//! `lind-boot` confines the program to `lindfs`. Each shared folder is mounted there under its own
-//! path, in a mount namespace that only this process sees.
+//! Decides what a program sees of this machine, and what it may write.
 
-use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use rustix::mount::{
-    MountFlags, MountPropagationFlags, mount_bind, mount_bind_recursive, mount_change, mount_remount,
-};
-use rustix::process::{getegid, geteuid};
-use rustix::thread::{UnshareFlags, unshare_unsafe};
+use anyhow::{Context, Result, ensure};
+use nix::unistd::{Group, User, getegid, geteuid};
 
-use crate::system::files;
+use super::root::{Entry, Layout, Root};
+use super::share::{Share, is_home_or_above, users_folders};
+use crate::system::namespaces::Access;
+use crate::toolchain::{LindTree, Settings, cache};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Access {
-    Read,
-    Write,
-}
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
 
 pub struct Sandbox {
     lindfs: PathBuf,
-    /// In order, so that a folder comes before those in it.
-    shared: BTreeMap<PathBuf, Access>,
-    /// Files of lindfs, each with the file that the program sees in its place.
-    covers: Vec<(PathBuf, PathBuf)>,
+    layout: Layout,
+    /// What stays read-only even inside a shared folder, unless the user names it.
+    toolchain: Vec<PathBuf>,
+    cache: PathBuf,
 }
 
 fn real(path: &Path) -> Result<PathBuf> {
@@ -34,121 +27,192 @@ fn real(path: &Path) -> Result<PathBuf> {
 }
 
 impl Sandbox {
-    pub fn new(lindfs: &Path) -> Result<Self> {
-        Ok(Self { lindfs: real(lindfs)?, shared: BTreeMap::new(), covers: Vec::new() })
-    }
+    pub fn new(settings: &Settings, tree: &LindTree) -> Result<Self> {
+        let lindfs = real(&tree.lindfs())?;
+        let own_folder = std::env::current_exe()?.with_file_name("");
+        let toolchain = vec![real(&tree.root)?, real(settings.prefix.as_ref().unwrap_or(&own_folder))?];
+        let mut sandbox =
+            Self { layout: Layout::default(), toolchain, cache: real(&cache::user_cache()?)?, lindfs };
 
-    /// Shows `file`, read-only, in place of one in lindfs.
-    pub fn cover(&mut self, place: &Path, file: PathBuf) {
-        self.covers.push((place.to_owned(), file));
-    }
-
-    /// Returns the folder's path as the program sees it. Lind takes only UTF-8.
-    pub fn share_dir(&mut self, dir: &Path) -> Result<String> {
-        self.add_dir(dir, Access::Write)
-    }
-
-    /// The same, but read-only unless it is shared too.
-    pub fn show_dir(&mut self, dir: &Path) -> Result<String> {
-        self.add_dir(dir, Access::Read)
-    }
-
-    fn add_dir(&mut self, dir: &Path, access: Access) -> Result<String> {
-        let dir = real(dir)?;
-        if let Ok(inside) = dir.strip_prefix(&self.lindfs) {
-            return Ok(Path::new("/").join(inside).to_string_lossy().into_owned());
+        let entries = &mut sandbox.layout.entries;
+        entries.extend(SCRATCH_FOLDERS.map(|dir| (dir.into(), Entry::Scratch)));
+        for device in DEVICES.map(PathBuf::from).into_iter().filter(|device| device.exists()) {
+            entries.insert(device.clone(), Entry::Host(device, Access::Device));
         }
-        if Path::new("/lib").starts_with(&dir) {
-            bail!("cannot share {}, which would hide Lind's own libraries", dir.display());
+        if let Some(prefix) = settings.search_prefix().and_then(|prefix| prefix.canonicalize().ok()) {
+            sandbox.add_search_prefix(&prefix);
         }
-        let seen = dir.to_string_lossy().into_owned();
-        let granted = self.shared.entry(dir).or_insert(access);
-        *granted = access.max(*granted);
-        Ok(seen)
+        sandbox.layout.layers.push(("/".into(), sandbox.lindfs.clone()));
+        sandbox.add_own_names();
+        Ok(sandbox)
     }
 
-    /// `None` where the working directory cannot be shared.
-    pub fn share_working_dir(&mut self) -> Result<Option<String>> {
-        let cwd = std::env::current_dir().ok().filter(|cwd| !Path::new("/lib").starts_with(cwd));
-        cwd.map(|cwd| self.share_dir(&cwd)).transpose()
+    fn add_search_prefix(&mut self, prefix: &Path) {
+        let bin = prefix.join("bin");
+        let shell = ["sh", "dash", "bash"].into_iter().find(|name| bin.join(name).exists());
+        if let Some(shell) = shell.filter(|&name| name != "sh") {
+            let link = Entry::Link(bin.join(shell));
+            self.layout.entries.extend(["/bin/sh", "/usr/bin/sh"].map(|path| (path.into(), link.clone())));
+        }
+        self.layout.layers.extend([("/bin".into(), bin), ("/usr".into(), prefix.to_owned())]);
+        self.layout.entries.insert(self.seen_as(prefix), Entry::Host(prefix.to_owned(), Access::Read));
     }
 
-    /// Shares a file's folder. A link keeps its name, which a program may go by.
-    pub fn share_file(&mut self, file: &Path) -> Result<String> {
-        self.add_file(file, Access::Write)
-    }
-
-    pub fn show_file(&mut self, file: &Path) -> Result<String> {
-        self.add_file(file, Access::Read)
-    }
-
-    fn add_file(&mut self, file: &Path, access: Access) -> Result<String> {
-        let (named, target) = (std::path::absolute(file)?, real(file)?);
-        let mut share = |path: &Path| {
-            let dir = self.add_dir(path.parent().unwrap_or(path), access)?;
-            anyhow::Ok(
-                Path::new(&dir).join(path.file_name().unwrap_or_default()).to_string_lossy().into_owned(),
-            )
-        };
-        share(&target)?;
-        share(&named)
-    }
-
-    /// Moves this process into a namespace with the folders mounted. One who is not root gets a
-    /// user namespace as well, in which `lind-boot` may call chroot.
-    pub fn enter(self) -> Result<()> {
+    /// The program has the user's ids, so their names must be known.
+    fn add_own_names(&mut self) {
         let (user, group) = (geteuid(), getegid());
-        let flags =
-            if user.is_root() { UnshareFlags::NEWNS } else { UnshareFlags::NEWNS | UnshareFlags::NEWUSER };
-        // SAFETY: the descriptor table stays shared; that flag is the only unsafe one.
-        let unshared = unsafe { unshare_unsafe(flags) };
-        // Root in a container may still run what lies in lindfs, on the C library that is there.
-        if unshared.is_err() && self.shared.values().all(|&access| access == Access::Read) && user.is_root() {
-            return Ok(());
-        }
-        unshared.with_context(|| {
-            format!(
-                "cannot create a mount namespace; as root, run the program from within {}",
-                self.lindfs.display()
-            )
-        })?;
-        if !user.is_root() {
-            std::fs::write("/proc/self/setgroups", "deny")?;
-            std::fs::write("/proc/self/uid_map", format!("0 {} 1", user.as_raw()))?;
-            std::fs::write("/proc/self/gid_map", format!("0 {} 1", group.as_raw()))?;
-        }
-        mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
+        self.add_line("etc/passwd", user.as_raw(), || {
+            let User { name, dir, .. } = User::from_uid(user).ok()??;
+            Some(format!("{name}:x:{user}:{group}:{name}:{}:/bin/sh", dir.display()))
+        });
+        self.add_line("etc/group", group.as_raw(), || {
+            Some(format!("{}:x:{group}:", Group::from_gid(group).ok()??.name))
+        });
+    }
 
-        let dev = self.lindfs.join("dev");
-        if dev.is_dir() {
-            super::devices::mount_in(&dev)
-                .with_context(|| format!("cannot put devices in {}", dev.display()))?;
+    fn add_line(&mut self, file: &str, id: u32, line: impl FnOnce() -> Option<String>) {
+        let mut text = std::fs::read_to_string(self.lindfs.join(file)).unwrap_or_default();
+        if !text.lines().any(|line| line.split(':').nth(2) == Some(&id.to_string()))
+            && let Some(line) = line()
+        {
+            _ = writeln!(text, "{line}");
+            self.layout.entries.insert(Path::new("/").join(file), Entry::Text(text));
         }
-        for (place, file) in &self.covers {
-            mount_read_only(file, place).with_context(|| format!("cannot share {}", file.display()))?;
-        }
-        for (dir, &access) in &self.shared {
-            let is_covered = |outer| self.shared.get(outer).is_some_and(|&granted| granted >= access);
-            if dir.to_str().is_some() && dir.ancestors().skip(1).any(is_covered) {
-                continue;
+    }
+
+    /// The program's path for one of this machine that has no links. Lind takes only UTF-8.
+    fn seen_as(&self, path: &Path) -> PathBuf {
+        Path::new("/").join(&*path.strip_prefix(&self.lindfs).unwrap_or(path).to_string_lossy())
+    }
+
+    /// What the program finds at `path` by way of an entry at or above it.
+    fn reached_at(&self, path: &Path) -> Option<(PathBuf, Access)> {
+        let (above, entry) =
+            path.ancestors().find_map(|above| Some((above, self.layout.entries.get(above)?)))?;
+        let Entry::Host(source, access) = entry else { return None };
+        Some((source.components().chain(path.strip_prefix(above).ok()?.components()).collect(), *access))
+    }
+
+    pub fn share(&mut self, share: &Share) -> Result<()> {
+        let host = real(&share.host)?;
+        let guest = share.guest.clone().unwrap_or_else(|| self.seen_as(&host));
+        let hides_runtime = |needed: &&str| Path::new(needed).starts_with(&guest);
+        ensure!(
+            !["/lib", super::SERVICE_FOLDER].iter().any(hides_runtime),
+            "cannot share {}, which the runtime needs for itself",
+            guest.display()
+        );
+        let access = if share.is_read_only { Access::Read } else { Access::Write };
+        self.layout.entries.insert(guest, Entry::Host(host, access));
+        Ok(())
+    }
+
+    /// For a module that stands in for a native program.
+    pub fn share_users_folders(&mut self) -> Result<()> {
+        for dir in users_folders() {
+            let (host, path) = (real(&dir)?, self.seen_as(&dir));
+            if self.reached_at(&path).is_none() {
+                self.layout.entries.insert(path, Entry::Host(host, Access::Write));
             }
-            let mount_point = self.lindfs.join(dir.to_string_lossy().trim_start_matches('/'));
-            files::create_dir(&mount_point)?;
-            let mounted = match access {
-                Access::Read => mount_read_only(dir, &mount_point),
-                Access::Write => mount_bind_recursive(dir, &mount_point).map_err(Into::into),
-            };
-            mounted.with_context(|| format!("cannot share {}", dir.display()))?;
         }
         Ok(())
     }
-}
 
-fn mount_read_only(file: &Path, place: &Path) -> Result<()> {
-    mount_bind(file, place)?;
-    // In a user namespace, a mount must keep the restrictions that it came with. They have the same bits.
-    let restrictions = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
-    let kept =
-        MountFlags::from_bits_truncate(rustix::fs::statvfs(place)?.f_flag.bits() as u32) & restrictions;
-    Ok(mount_remount(place, MountFlags::BIND | MountFlags::RDONLY | kept, "")?)
+    /// Returns where the program starts. In the home folder or above it, that is an empty folder.
+    pub fn share_working_dir(&mut self) -> PathBuf {
+        let Ok(dir) = std::env::current_dir() else { return "/".into() };
+        let path = self.seen_as(&dir);
+        if self.reached_at(&path).is_some_and(|(host, _)| host == dir) || Path::new("/lib").starts_with(&path)
+        {
+            return path;
+        }
+        let is_toolchain =
+            !dir.starts_with(&self.lindfs) && self.toolchain.iter().any(|own| dir.starts_with(own));
+        let entry = if is_home_or_above(&dir) || dir.starts_with(&self.cache) {
+            Entry::Scratch
+        } else {
+            Entry::Host(dir, if is_toolchain { Access::Read } else { Access::Write })
+        };
+        // A folder that the user has put there stays.
+        if !matches!(self.layout.entries.get(&path), Some(Entry::Host(..))) {
+            self.layout.entries.insert(path.clone(), entry);
+        }
+        path
+    }
+
+    /// Shows a folder, read-only unless it is shared. Returns its path in the root.
+    pub fn show_dir(&mut self, dir: &Path) -> Result<PathBuf> {
+        let dir = real(dir)?;
+        let path = self.seen_as(&dir);
+        if self.reached_at(&path).is_none()
+            && !dir.starts_with(&self.lindfs)
+            && !Path::new("/lib").starts_with(&path)
+        {
+            self.layout.entries.insert(path.clone(), Entry::Host(dir, Access::Read));
+        }
+        Ok(path)
+    }
+
+    /// Shows `contents`, read-only, at the place of `file`, and returns the path to call it by.
+    /// A link keeps its name, which a program may go by.
+    pub fn show_file(&mut self, file: &Path, contents: &Path) -> Result<PathBuf> {
+        let named = std::path::absolute(file)?;
+        let named = real(named.parent().unwrap_or(&named))?.join(named.file_name().unwrap_or_default());
+        let (named, target) = (self.seen_as(&named), self.seen_as(&real(file)?));
+        let entry = Entry::Host(contents.to_owned(), Access::Read);
+        if named != target {
+            // A link that is there already may lead through folders that the program cannot see.
+            let is_visible = self.reached_at(&named).is_some();
+            self.layout
+                .entries
+                .insert(named.clone(), if is_visible { entry.clone() } else { Entry::Link(target.clone()) });
+        }
+        self.layout.entries.insert(target, entry);
+        Ok(named)
+    }
+
+    /// Shows `contents` at a path of the root.
+    pub fn put_file(&mut self, path: &Path, contents: &Path) {
+        self.layout.entries.insert(path.to_owned(), Entry::Host(contents.to_owned(), Access::Read));
+    }
+
+    /// What a program wrote beside a file that is shown in `/tmp` would be lost without a word.
+    fn seal_folders_in_scratch(&mut self) {
+        let entries = &self.layout.entries;
+        let lies_in_scratch = |dir: &&Path| {
+            !entries.contains_key(*dir)
+                && dir.ancestors().find_map(|above| entries.get(above)) == Some(&Entry::Scratch)
+        };
+        let files =
+            entries.iter().filter(|(_, entry)| matches!(entry, Entry::Host(host, _) if host.is_file()));
+        let folders: Vec<PathBuf> =
+            files.filter_map(|(path, _)| path.parent()).filter(lies_in_scratch).map(Path::to_owned).collect();
+        self.layout.entries.extend(folders.into_iter().map(|dir| (dir, Entry::Sealed)));
+    }
+
+    pub fn build(mut self) -> Result<Root> {
+        self.seal_folders_in_scratch();
+        let shared: Vec<(PathBuf, PathBuf, Access)> = (self.layout.entries.iter())
+            .filter_map(|(path, entry)| match entry {
+                Entry::Host(host, access) => Some((path.clone(), host.clone(), *access)),
+                _ => None,
+            })
+            .collect();
+        for (path, host, access) in shared {
+            self.guard(&path, &host, access, self.cache.clone(), Entry::Sealed);
+            for own in self.toolchain.clone().into_iter().filter(|_| access == Access::Write) {
+                self.guard(&path, &host, access, own.clone(), Entry::Host(own, Access::Read));
+            }
+        }
+        self.layout.build(&self.lindfs)
+    }
+
+    /// Puts `cover` over `guarded`, if that lies within the folder `host`, which is shared at `path`.
+    fn guard(&mut self, path: &Path, host: &Path, access: Access, guarded: PathBuf, cover: Entry) {
+        let Some(below) = guarded.strip_prefix(host).ok().filter(|below| *below != "") else { return };
+        if self.reached_at(&path.join(below)) != Some((guarded.clone(), access)) {
+            return;
+        }
+        self.layout.entries.entry(path.join(below)).or_insert(cover);
+    }
 }

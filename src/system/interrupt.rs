@@ -1,6 +1,7 @@
 //! Ends child processes and removes temporary files when we are told to stop.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
@@ -17,6 +18,8 @@ pub struct Pending {
 
 static PENDING: Mutex<Pending> = Mutex::new(Pending { children: Vec::new(), paths: Vec::new() });
 
+static IS_TAKEN_OVER: AtomicBool = AtomicBool::new(false);
+
 /// What an interrupt would clean up. Create a child or file while holding this, and list it:
 /// the clean-up then either sees it or comes first.
 pub fn pending() -> MutexGuard<'static, Pending> {
@@ -29,15 +32,25 @@ fn watch() {
     let wanted = [SIGINT, SIGTERM, SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
     let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else { return };
     std::thread::spawn(move || {
-        let Some(signal) = signals.forever().next() else { return };
-        // The lock is kept to the end, so that nothing new is started.
-        let pending = pending();
-        for child in &pending.children {
-            stop(child);
-        }
-        pending.paths.iter().for_each(|path| remove(path));
+        let Some(signal) = signals.forever().find(|_| !IS_TAKEN_OVER.load(Ordering::SeqCst)) else { return };
+        clean_up();
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
+}
+
+/// From now on the caller acts on these signals, and calls [`clean_up`] before the process ends.
+pub fn take_over() {
+    IS_TAKEN_OVER.store(true, Ordering::SeqCst);
+}
+
+/// Nothing new can be started afterwards.
+pub fn clean_up() {
+    let pending = PENDING.lock().unwrap_or_else(PoisonError::into_inner);
+    for child in &pending.children {
+        stop(child);
+    }
+    pending.paths.iter().for_each(|path| remove(path));
+    std::mem::forget(pending);
 }
 
 /// Clang removes its half-written output on SIGTERM, and cannot on SIGKILL.
@@ -49,7 +62,7 @@ fn stop(child: &duct::Handle) {
 }
 
 /// What `nohup` or a shell has us ignore must stay ignored, by our children too.
-fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -2,5 +2,6 @@
 
 pub mod files;
 pub mod interrupt;
+pub mod namespaces;
 pub mod process;
 pub mod threads;

@@ -123,6 +123,14 @@ pub fn build_in(parent: &Path, name: &str, build: impl FnOnce(&Path) -> Result<(
     Ok(dir)
 }
 
+/// Removes a folder of the cache in one step, unless another process has.
+pub fn remove(dir: &Path) {
+    if let Some(scratch) = dir.parent().and_then(|parent| files::scratch_in(parent).ok()) {
+        let _ = fs::rename(dir, scratch.path().join("removed"));
+        let _ = fs::remove_file(dir.with_added_extension("lock"));
+    }
+}
+
 pub fn user_cache() -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let user = rustix::process::geteuid().as_raw();

@@ -243,17 +243,18 @@ impl LoadOrder {
     }
 }
 
-/// Whether a folder has a shared library for Lind.
-pub fn holds_library(dir: &Path) -> bool {
-    let is_library = |entry: std::fs::DirEntry| {
-        entry.file_name().to_string_lossy().contains(".so") && is_module(&entry.path())
-    };
-    std::fs::read_dir(dir).is_ok_and(|entries| entries.flatten().any(is_library))
+/// The shared libraries for Lind in a folder.
+pub fn libraries_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let named_so = entries.filter(|entry| entry.file_name().to_string_lossy().contains(".so"));
+    named_so.map(|entry| entry.path()).filter(|path| is_module(path))
 }
 
+/// Machine code is an ELF file with wasmtime's own number for the system.
+pub const PRECOMPILED_MAGIC: &[u8] = b"\x7fELF\x02\x01\x01\xc8";
+pub const MODULE_MAGIC: &[u8] = b"\0asm\x01\0\0\0";
+
 fn is_module(path: &Path) -> bool {
-    /// Machine code is an ELF file with wasmtime's own number for the system.
-    const PRECOMPILED: &[u8] = b"\x7fELF\x02\x01\x01\xc8";
-    let is_either = |bytes: &[u8]| wasmparser::Parser::is_core_wasm(bytes) || bytes.starts_with(PRECOMPILED);
+    let is_either = |bytes: &[u8]| bytes.starts_with(MODULE_MAGIC) || bytes.starts_with(PRECOMPILED_MAGIC);
     path.is_file() && files::read(path).is_ok_and(|contents| is_either((*contents).as_ref()))
 }

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod cxx;
+mod demangle;
 pub mod embedded;
 pub mod libc;
 pub mod libraries;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+pub use demangle::demangle;
 pub use llvm::Llvm;
 pub use profile::Profile;
 pub use settings::Settings;

@@ -41,6 +41,15 @@ impl Installation {
     }
 }
 
+/// A program, or `binfmt_misc` for a kernel that lets a user namespace have its own.
+fn is_at_hand(name: &str) -> bool {
+    if name != "binfmt_misc" {
+        return support::program(name).is_some();
+    }
+    let mut unshare = Command::new("unshare");
+    support::succeed(unshare.args(["-rm", "mount", "-t", name, name, "/proc/sys/fs/binfmt_misc"])).is_ok()
+}
+
 fn trials_of(file: &Path, installations: &[Option<Installation>]) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for line in std::fs::read_to_string(file)?.lines().filter(|line| line.starts_with("test_")) {
@@ -49,7 +58,7 @@ fn trials_of(file: &Path, installations: &[Option<Installation>]) -> Result<Vec<
             .split([' ', '#'])
             .filter(|word| !word.is_empty())
             .partition(|word| PROFILES.contains(word));
-        let has_programs = programs.iter().all(|name| support::program(name).is_some());
+        let has_programs = programs.iter().all(|name| is_at_hand(name));
         for (profile, installation) in PROFILES.iter().zip(installations) {
             if profiles.is_empty() || profiles.contains(profile) {
                 let topic = file.file_stem().unwrap_or_default().display();

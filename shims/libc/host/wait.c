@@ -127,7 +127,7 @@ static int wait_until_ready(struct wait *wait, int fd, short events) {
     if ((status & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY)) return 0;
     wait->deadline = socket_deadline(fd, events);
     for (;;) {
-        nanoseconds slice = next_slice(wait, THREAD_POLL);
+        nanoseconds slice = next_slice(wait, current_thread() == &main_thread ? NEVER : THREAD_POLL);
         if (slice == 0) return -EAGAIN;
         if (becomes_ready(fd, events, slice)) return 0;
         int error = check_wait(wait);
@@ -138,10 +138,11 @@ static int wait_until_ready(struct wait *wait, int fd, short events) {
 int call_host_blocking(enum wait_flags flags, int fd, short events, enum host_call number, uint64_t a, uint64_t b,
                        uint64_t c, uint64_t d, uint64_t e, uint64_t f) {
     struct thread *self = current_thread();
-    for (;;) {
+    for (bool is_repeated = false;;) {
         struct wait wait = begin_wait(flags, CLOCK_MONOTONIC, NEVER);
-        /* The host's poll aborts at a descriptor beyond its table. */
-        if (self != &main_thread && fd >= 0 && fd < FD_SETSIZE) {
+        /* A socket's time limit would start anew at each tick of a timer. The host's poll aborts at a
+           descriptor beyond its table. */
+        if ((self != &main_thread || is_repeated) && fd >= 0 && fd < FD_SETSIZE) {
             int error = wait_until_ready(&wait, fd, events);
             if (error) return error;
         }
@@ -155,5 +156,6 @@ int call_host_blocking(enum wait_flags flags, int fd, short events, enum host_ca
             return outcome;
         }
         if (check_wait(&wait) != 0) return -EINTR;
+        is_repeated = true;
     }
 }

@@ -73,6 +73,8 @@ struct shared_state {
     struct process processes[PID_COUNT];
     struct mail mail[MAIL_COUNT];
     struct record_lock record_locks[RECORD_LOCK_COUNT];
+    /* Whether lind-run started the first process. */
+    bool has_runner;
 };
 
 struct limit {

@@ -48,6 +48,7 @@ static inline void to_sigset(signal_set signals, sigset_t *set) {
 BEGIN_PRIVATE
 /* signal/arrival.c */
 void claim_from_host(signal_set signals);
+signal_set claimed_signals(void);
 /* Gives the host back the signals that it aborts at if they are pending across an exec. */
 void prepare_host_for_exec(void);
 void recover_host_after_exec(void);

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "signals.h"
+#include "runner.h"
 #include "thread.h"
 
 HOST_FUNCTION("dlopen") int host_dlopen(const char *file, int mode);
@@ -26,7 +26,9 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
     /* This has a library of lind-cc 0.1.0 leave its constructors until those that it needs have run theirs. */
     char **environment = environ;
     if (object->is_foreign && *object->needed_names) environ = NULL;
-    int outcome = host_dlopen(path, RTLD_NOW | scope);
+    /* The host tells foreign libraries apart by their files. */
+    char machine_code[PATH_MAX];
+    int outcome = host_dlopen(object->is_foreign ? path : find_machine_code(path, machine_code), RTLD_NOW | scope);
     if (!environ) environ = environment;
     arriving = NULL;
     allow_signals();

@@ -5,6 +5,7 @@
 #include "processes.h"
 
 #include "record_locks.h"
+#include "runner.h"
 
 static bool is_own_child(pid_t pid) {
     return pid != own_pid() && is_in_use(process_entry(pid)) && process_entry(pid)->parent == own_pid();
@@ -34,7 +35,7 @@ static void bury(pid_t pid, int status) {
     struct process *child = process_entry(pid);
     acquire_shared(&shared->lock);
     enter_process(pid, own_pid(), own_entry()->group, own_entry()->session);
-    child->status = child->fatal_signal ? child->fatal_signal : status;
+    child->status = child->fatal_signal ?: signal_of_trap(pid) ?: status;
     child->has_news = true;
     child->is_news_announced = false;
     child->state = PROCESS_ZOMBIE;

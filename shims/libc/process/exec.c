@@ -9,6 +9,7 @@
 #include "memory.h"
 #include "paths.h"
 #include "record_locks.h"
+#include "runner.h"
 #include "timers.h"
 
 /* As on Linux. */
@@ -16,6 +17,8 @@ enum { SCRIPT_DEPTH = 5, HEADER_SIZE = 256 };
 
 struct command {
     struct path program;
+    /* What the host is to load: that, or its machine code. */
+    const char *file;
     /* The first lines of the scripts on the way, and the arguments that they put first. */
     char headers[SCRIPT_DEPTH + 1][HEADER_SIZE + 1];
     const char *prefix[2 * SCRIPT_DEPTH + 2], **first;
@@ -99,6 +102,7 @@ static void leave_signals_behind(struct thread *self) {
 static void take_signals_back(void) {
     own_entry()->state = PROCESS_RUNNING;
     recover_host_after_exec();
+    listen_to_runner();
     struct signal signal;
     while (take_mail(~(signal_set)0, &signal)) queue_signal(NULL, signal);
 }
@@ -114,7 +118,7 @@ static void replace_program(void *argument) {
     prepare_timers_for_exec();
 
     struct handover handover;
-    const char *path = command->program.name;
+    const char *path = command->file;
     command->error = pack_handover(path, command->first, command->arguments, command->environment, &handover);
     if (command->error == 0) {
         unlock_files_that_exec_closes();
@@ -140,6 +144,8 @@ int execute(int directory, const char *path, char *const arguments[], char *cons
     strcpy(script, directory == AT_FDCWD ? path : command.program.name);
     error = follow_scripts(&command, script);
     if (error) return error;
+    char machine_code[PATH_MAX];
+    command.file = find_machine_code(command.program.name, machine_code);
     run_on_main_thread(replace_program, &command);
     return command.error;
 }

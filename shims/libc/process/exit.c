@@ -4,11 +4,13 @@
 
 #include "memory.h"
 #include "record_locks.h"
+#include "runner.h"
 #include "timers.h"
 
 void prepare_to_end(void) {
     own_entry()->own_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     stop_host_timer();
+    stop_listening_to_runner();
     /* Other threads run on until the host has stopped them. */
     if (!has_had_threads) detach_segments();
 }

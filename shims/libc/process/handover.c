@@ -10,6 +10,7 @@
 #include "memory.h"
 #include "paths.h"
 #include "program.h"
+#include "runner.h"
 
 #define VARIABLE "LIND_CC_EXEC="
 
@@ -185,7 +186,7 @@ void unpack_handover(void) {
     char **environment = arguments + argument_count + 1, *text = (char *)(arguments + slots);
     host_arguments(arguments, text);
     host_environment(environment, text + argument_bytes);
-    program_path = arguments[0];
+    program_path = module_of_machine_code(arguments[0]);
 
     char **variable = environment;
     while (*variable && !is_note(*variable)) variable++;

@@ -10,6 +10,7 @@
 #include "memory.h"
 #include "paths.h"
 #include "program.h"
+#include "runner.h"
 #include "timers.h"
 
 struct lind_cc_program __lind_cc_program;
@@ -35,17 +36,25 @@ static const char *take_variable(const char *prefix) {
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
     const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
+    const char *name = take_variable("LIND_RUN_NAME=");
+    if (name) __lind_cc_program.arguments[0] = (char *)name;
+    if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
     if (directory && change_directory(directory) != 0) end_process(EX_OSERR);
     for (; processors && *processors; processors++) shared->processors = shared->processors * 10 + *processors - '0';
 }
 
-static void take_over_signals(void) {
-    claim_from_host(SIGNAL_BIT(DOORBELL) | inherited.mask | inherited.ignored);
-    main_thread.mask = inherited.mask;
+static void ignore_signals(signal_set signals) {
+    claim_from_host(signals);
     for (int number = 1; number <= LAST_SIGNAL; number++) {
-        if (inherited.ignored & SIGNAL_BIT(number)) signal_actions[number].handler = SIG_IGN;
+        if (signals & SIGNAL_BIT(number)) signal_actions[number].handler = SIG_IGN;
     }
+}
+
+static void take_over_signals(void) {
+    claim_from_host(SIGNAL_BIT(DOORBELL) | inherited.mask);
+    main_thread.mask = inherited.mask;
+    ignore_signals(inherited.ignored);
     if (inherited.alarm_due) {
         set_timer(ITIMER_REAL, &(struct timer_setting){inherited.alarm_due, inherited.alarm_interval}, true, NULL);
     }
@@ -77,6 +86,7 @@ __attribute__((constructor(102))) static void start_library(void) {
     attach_shared_state();
     join_other_processes();
     take_launch_settings();
+    ignore_signals(attach_mailbox());
 
     __libc_argc = __lind_cc_program.argument_count;
     __libc_argv = __lind_cc_program.arguments;
@@ -105,6 +115,7 @@ static void receive_early_signals(void) {
     struct signal signal;
     while (take_mail(~(signal_set)0, &signal)) queue_signal(NULL, signal);
     collect_children();
+    listen_to_runner();
     release(&process_lock);
 }
 

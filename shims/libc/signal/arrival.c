@@ -3,6 +3,7 @@
 
 #include "processes.h"
 #include "record_locks.h"
+#include "runner.h"
 #include "timers.h"
 
 struct host_action {
@@ -37,7 +38,10 @@ void claim_from_host(signal_set signals) {
     if (!wanted) return;
     set_host_handlers(wanted, note_arrival);
     claimed |= wanted;
+    listen_to_runner();
 }
+
+signal_set claimed_signals(void) { return claimed; }
 
 void prepare_host_for_exec(void) { set_host_handlers(claimed & IGNORED_BY_DEFAULT, SIG_DFL); }
 
@@ -75,12 +79,14 @@ void gather_signals(void) {
     if (has_rung) {
         collect_children();
         restore_host_locks();
+        if (has_become_listener()) listen_to_runner();
     }
     expire_timers();
 }
 
 _Noreturn void die_by_signal(int number) {
     defer_signals();
+    tell_runner_of_death(number);
     prepare_to_end();
     int host_number = number;
     if (number > LAST_HOST_SIGNAL) {

@@ -3,6 +3,7 @@
 #include <sys/time.h>
 
 #include "processes.h"
+#include "runner.h"
 
 struct timer {
     bool exists;
@@ -21,7 +22,10 @@ static struct timer timers[TIMER_COUNT];
 static int timers_in_use = INTERVAL_TIMERS;
 
 _Atomic nanoseconds next_timer_check = NEVER;
-/* When the host's timer goes off, or NEVER if its signal has come. */
+/* A running timer that never goes off. The host starts a thread for one that was stopped, and ends
+   that only if it finds the timer stopped at a tick. */
+#define PARKED (NEVER - 1)
+/* When the host's timer goes off. */
 static nanoseconds host_timer_due = NEVER;
 
 static struct timer *find_timer(int id) {
@@ -44,6 +48,7 @@ static void set_host_timer(nanoseconds value, nanoseconds interval) {
 static void schedule_check(nanoseconds wait) {
     nanoseconds due = deadline_after(wait);
     next_timer_check = due;
+    if (due == NEVER && host_timer_due == PARKED) stop_host_timer();
     if (due >= host_timer_due) return;
     claim_from_host(SIGNAL_BIT(SIGALRM));
     host_timer_due = due;
@@ -60,8 +65,10 @@ void stop_host_timer(void) {
 
 bool acknowledge_host_timer(void) {
     if (host_timer_due == NEVER || read_clock(CLOCK_MONOTONIC) < host_timer_due) return false;
-    stop_host_timer();
-    if (next_timer_check != NEVER) next_timer_check = 0;
+    set_host_timer(INT_MAX * SECOND, 0);
+    forget_host_alarm();
+    host_timer_due = PARKED;
+    next_timer_check = 0;
     return true;
 }
 
@@ -84,7 +91,7 @@ static void notify(int id, struct timer *timer, int64_t expiries) {
 }
 
 static void update_timers(void) {
-    nanoseconds soonest = NEVER;
+    nanoseconds soonest = take_runner_signals();
     for (int id = 0; id < timers_in_use; id++) {
         struct timer *timer = &timers[id];
         if (timer->due == 0) continue;

@@ -1,9 +1,7 @@
 //! Runs a WASI module on wasmtime.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
+use lind_cc::cli::run::WasiLaunch;
 use wasmtime::{Config, Engine, Linker, Module, Store, WasmBacktraceDetails};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
@@ -15,27 +13,26 @@ const HOST_STACK: usize = WASM_STACK + (8 << 20);
 /// What a shell reports for a program that aborts.
 const TRAP_STATUS: u8 = 134;
 
-pub fn run(command: &[OsString], dirs: &[PathBuf]) -> Result<u8> {
+pub fn run(launch: &WasiLaunch) -> Result<u8> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .stack_size(HOST_STACK)
-            .spawn_scoped(scope, || execute(command, dirs))?;
+        let thread =
+            std::thread::Builder::new().stack_size(HOST_STACK).spawn_scoped(scope, || execute(launch))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
 
-fn execute(command: &[OsString], dirs: &[PathBuf]) -> Result<u8> {
+fn execute(launch: &WasiLaunch) -> Result<u8> {
     let mut config = Config::new();
     config.wasm_exceptions(true).max_wasm_stack(WASM_STACK).async_stack_size(HOST_STACK);
     config.wasm_backtrace_details(WasmBacktraceDetails::Enable);
     let engine = Engine::new(&config)?;
-    let module = Module::from_file(&engine, &command[0])?;
+    let module = Module::from_file(&engine, launch.program)?;
 
     let mut linker: Linker<WasiP1Ctx> = Linker::new(&engine);
     p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
     // For a module with signal checks, whose flag nothing here raises.
     linker.func_wrap("lind", "epoch_callback", || ())?;
-    let mut store = Store::new(&engine, context(command, dirs)?);
+    let mut store = Store::new(&engine, context(launch)?);
     let start = linker.instantiate(&mut store, &module)?.get_typed_func::<(), ()>(&mut store, "_start")?;
     Ok(match start.call(&mut store, ()) {
         Ok(()) => 0,
@@ -49,20 +46,22 @@ fn execute(command: &[OsString], dirs: &[PathBuf]) -> Result<u8> {
     })
 }
 
-fn context(command: &[OsString], dirs: &[PathBuf]) -> Result<WasiP1Ctx> {
+fn context(launch: &WasiLaunch) -> Result<WasiP1Ctx> {
     let mut wasi = WasiCtxBuilder::new();
     wasi.inherit_stdio().allow_blocking_current_thread(true);
-    for arg in command {
+    for arg in launch.args {
         wasi.arg(arg.to_string_lossy());
     }
-    for (name, value) in std::env::vars_os() {
-        wasi.env(name.to_string_lossy(), value.to_string_lossy());
+    for (name, value) in launch.environment.iter() {
+        wasi.env(name, value);
     }
-    let cwd = std::env::current_dir()?;
-    wasi.preopened_dir(&cwd, ".", FsPerms::ReadWrite)?;
-    for dir in dirs.iter().chain([&cwd]) {
-        let shared = wasi.preopened_dir(dir, std::path::absolute(dir)?.to_string_lossy(), FsPerms::ReadWrite);
-        shared.map_err(anyhow::Error::from).with_context(|| format!("cannot share {}", dir.display()))?;
+    for share in launch.shares {
+        let guest = share.guest.clone().map_or_else(|| std::path::absolute(&share.host), Ok)?;
+        let access = if share.is_read_only { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
+        let shared = wasi.preopened_dir(&share.host, guest.to_string_lossy(), access);
+        shared
+            .map_err(anyhow::Error::from)
+            .with_context(|| format!("cannot share {}", share.host.display()))?;
     }
     Ok(wasi.build_p1())
 }

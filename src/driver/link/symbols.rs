@@ -9,11 +9,11 @@ use anyhow::{Result, bail};
 
 use super::Kind;
 use super::plan::Plan;
-use super::version_script::demangle;
 use crate::lind;
 use crate::passes::casts::direct::exports_variadic;
 use crate::system::files;
 use crate::toolchain::cxx;
+use crate::toolchain::demangle;
 use crate::toolchain::libraries::{Import, Interface};
 use crate::wasm::FuncType;
 

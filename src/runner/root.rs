@@ -1,0 +1,209 @@
+//! Builds the private root of one run.
+//!
+//! `lind-boot` confines a program to `lindfs`. In this process's mount namespace, that folder is
+//! covered with one in memory, in which everything that the program sees is mounted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::ops::Bound;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::mount::{MountFlags, mount};
+
+use crate::system::files;
+use crate::system::namespaces::{self, Access, Mount};
+
+/// What the program finds at a path.
+#[derive(Clone, PartialEq)]
+pub enum Entry {
+    /// A file or folder of this machine.
+    Host(PathBuf, Access),
+    /// A writable folder that is empty at the start, and gone at the end.
+    Scratch,
+    /// A read-only folder that has nothing but the entries below it.
+    Sealed,
+    Link(PathBuf),
+    Text(String),
+}
+
+/// The paths are the program's.
+#[derive(Default)]
+pub struct Layout {
+    /// Folders of this machine that show, read-only, wherever no entry is. The first to have a file wins.
+    pub layers: Vec<(PathBuf, PathBuf)>,
+    /// In order, so that a folder comes before what is in it.
+    pub entries: BTreeMap<PathBuf, Entry>,
+}
+
+/// A root that has been built.
+pub struct Root {
+    path: PathBuf,
+    /// The program sees the root read-only. This is the same folder, for us to write.
+    writable: Mount,
+}
+
+/// One thing to put into the root. Whatever it needs of this machine is at hand before `lindfs` is covered.
+enum Step {
+    Folder,
+    Mount { mount: Mount, is_dir: bool },
+    Scratch,
+    Link(PathBuf),
+    Text(String),
+}
+
+impl Step {
+    fn mounting(source: &Path, access: Access) -> Result<Self> {
+        Ok(Self::Mount { mount: Mount::of(source, access)?, is_dir: source.is_dir() })
+    }
+}
+
+impl Layout {
+    /// This process must have a mount namespace of its own.
+    pub fn build(&self, lindfs: &Path) -> Result<Root> {
+        let mut steps = Vec::new();
+        self.merge_layers(Path::new("/"), &[], &mut steps)?;
+        for (path, entry) in &self.entries {
+            let step = match entry {
+                Entry::Host(source, access) => Step::mounting(source, *access)?,
+                Entry::Scratch | Entry::Sealed => Step::Scratch,
+                Entry::Link(target) => Step::Link(target.clone()),
+                Entry::Text(text) => Step::Text(text.clone()),
+            };
+            steps.push((path.clone(), step));
+        }
+
+        mount_memory(lindfs, c"mode=755")?;
+        let root = Root { path: lindfs.to_owned(), writable: Mount::of(lindfs, Access::Write)? };
+        for (path, step) in steps {
+            take_step(&root.visible(&path), step)
+                .with_context(|| format!("cannot give the program {}", path.display()))?;
+        }
+        for (path, _) in self.entries.iter().filter(|(_, entry)| **entry == Entry::Sealed) {
+            namespaces::make_read_only(&root.visible(path))?;
+        }
+        namespaces::make_read_only(lindfs)?;
+        Ok(root)
+    }
+
+    /// Fills `dir` with what is in `sources`, and in the layers that begin there.
+    fn merge_layers(&self, dir: &Path, sources: &[PathBuf], steps: &mut Vec<(PathBuf, Step)>) -> Result<()> {
+        let layers_at = |path: &Path| -> Vec<PathBuf> {
+            self.layers.iter().filter(|layer| layer.0 == path).map(|layer| layer.1.clone()).collect()
+        };
+        let sources = if dir == "/" { &layers_at(dir) } else { sources };
+        let below = self.layers.iter().filter_map(|layer| layer.0.strip_prefix(dir).ok()?.iter().next());
+        let mut names: BTreeSet<OsString> = below.map(Into::into).collect();
+        for source in sources {
+            names.extend(fs::read_dir(source).into_iter().flatten().flatten().map(|entry| entry.file_name()));
+        }
+
+        for name in names {
+            let path = dir.join(&name);
+            if self.entries.contains_key(&path) {
+                continue;
+            }
+            let mut found = layers_at(&path);
+            found.extend(sources.iter().map(|source| source.join(&name)));
+            found.retain(|source| source.symlink_metadata().is_ok());
+            let is_empty =
+                |source: &PathBuf| fs::read_dir(source).is_ok_and(|mut entries| entries.next().is_none());
+            let filled: Vec<PathBuf> = found.into_iter().filter(|source| !is_empty(source)).collect();
+            match &filled[..] {
+                [link, ..] if link.is_symlink() && !self.has_entries_below(&path) => {
+                    steps.push((path, Step::Link(fs::read_link(link)?)));
+                }
+                [file, ..] if file.is_file() => steps.push((path, Step::mounting(file, Access::Read)?)),
+                [only] if self.can_mount_whole(&path, only) => {
+                    steps.push((path, Step::mounting(only, Access::Read)?))
+                }
+                _ => {
+                    steps.push((path.clone(), Step::Folder));
+                    self.merge_layers(&path, &filled, steps)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn entries_below<'l>(&'l self, dir: &'l Path) -> impl Iterator<Item = (&'l Path, &'l Entry)> {
+        let later = self.entries.range::<Path, _>((Bound::Excluded(dir), Bound::Unbounded));
+        later.map_while(move |(path, entry)| Some((path.strip_prefix(dir).ok()?, entry)))
+    }
+
+    fn has_entries_below(&self, dir: &Path) -> bool {
+        self.entries_below(dir).next().is_some()
+    }
+
+    /// A read-only folder has no room for anything new, but what it has can be covered.
+    fn can_mount_whole(&self, dir: &Path, source: &Path) -> bool {
+        let covers = |(below, entry): (&Path, &Entry)| {
+            let place = source.join(below);
+            matches!(entry, Entry::Host(..) | Entry::Scratch | Entry::Sealed)
+                && place.canonicalize().is_ok_and(|real| real == place)
+        };
+        !self.layers.iter().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
+            && self.entries_below(dir).all(covers)
+    }
+}
+
+fn mount_memory(place: &Path, options: &std::ffi::CStr) -> Result<()> {
+    Ok(mount("tmpfs", place, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)?)
+}
+
+fn take_step(place: &Path, step: Step) -> Result<()> {
+    files::create_dir(place.parent().unwrap_or(place))?;
+    match step {
+        Step::Folder => files::create_dir(place),
+        Step::Link(target) => Ok(symlink(target, place)?),
+        Step::Text(text) => Ok(fs::write(place, text)?),
+        Step::Scratch => files::create_dir(place).and_then(|()| mount_memory(place, c"mode=1777")),
+        Step::Mount { mount, is_dir } => {
+            if is_dir {
+                files::create_dir(place)?;
+            } else if place.symlink_metadata().is_err() {
+                File::create(place)?;
+            }
+            mount.attach(place)
+        }
+    }
+}
+
+fn join(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+impl Root {
+    /// Where we find what the program finds at `path`.
+    pub fn visible(&self, path: &Path) -> PathBuf {
+        join(&self.path, path)
+    }
+
+    /// Where we can make something that the program then finds at `path`, if no entry covers that.
+    pub fn writable(&self, path: &Path) -> PathBuf {
+        join(&Path::new("/proc/self/fd").join(self.writable.as_raw_fd().to_string()), path)
+    }
+
+    /// Shows one more file, read-only, while the program runs.
+    pub fn add_file(&self, path: &Path, source: &Path) -> Result<()> {
+        self.create(path)?;
+        Mount::of(source, Access::Read)?.attach(&self.visible(path))
+    }
+
+    /// Makes a file of zeros that the program can write too.
+    pub fn add_writable_file(&self, path: &Path, size: u64) -> Result<File> {
+        let file = self.create(path)?;
+        file.set_len(size)?;
+        Mount::of(&self.visible(path), Access::Write)?.make_writable()?.attach(&self.visible(path))?;
+        Ok(file)
+    }
+
+    fn create(&self, path: &Path) -> Result<File> {
+        let place = self.writable(path);
+        files::create_dir(place.parent().unwrap_or(&place))?;
+        Ok(File::create_new(place)?)
+    }
+}

@@ -1,0 +1,272 @@
+# What a program can reach under lind-run, and how it ends.
+# shellcheck shell=bash
+
+# Builds `probe`, whose arguments are pairs of an action and a path. It prints yes or no for each.
+probe() {
+  program probe.c '#include <dirent.h>
+    #include <fcntl.h>
+    #include <unistd.h>
+    static int can(const char *action, const char *path) {
+      if (!strcmp(action, "read")) return open(path, O_RDONLY) >= 0;
+      if (!strcmp(action, "write")) return open(path, O_WRONLY | O_CREAT, 0666) >= 0;
+      if (!strcmp(action, "remove")) return unlink(path) == 0;
+      return getenv(path) != NULL;
+    }
+    int main(int count, char **words) {
+      for (int at = 1; at < count; at += 2) printf("%s%s", at > 1 ? " " : "", can(words[at], words[at + 1]) ? "yes" : "no");
+    }'
+  lind-cc probe.c -o probe "$@"
+}
+
+test_only_harmless_variables_pass() {
+  probe
+  export SECRET=1 TZ=UTC0 LC_TIME=C
+  prints 'no no yes yes yes' lind-run probe getenv SECRET getenv HOME getenv TZ getenv LC_TIME getenv PATH
+  prints 'yes yes no' lind-run --env SECRET --env ADDED=1 --env ABSENT probe getenv SECRET getenv ADDED getenv ABSENT
+  prints yes lind-run --env-all probe getenv SECRET
+  fails 'has no name' lind-run --env =1 probe
+}
+
+test_folders_are_shared_as_asked() {
+  probe
+  mkdir work data
+  touch data/file
+  cd work || return
+  local data=${PWD%/*}/data
+  prints 'yes no' lind-run ../probe write here read "$data/file"
+  prints 'yes yes' lind-run --dir "$data" ../probe read "$data/file" write "$data/new"
+  prints 'yes no no' lind-run --dir "$data:ro" ../probe read "$data/file" write "$data/other" remove "$data/file"
+  prints 'yes yes no' lind-run --dir "$data:/mnt/in" ../probe read /mnt/in/file write /mnt/in/third read "$data/file"
+  prints 'yes no' lind-run --dir ../data:/in:ro ../probe read /in/file write /in/file
+  prints $'file\nnew\nthird' ls "$data"
+  fails 'missing' lind-run --dir missing ../probe
+  fails 'absolute' lind-run --dir "$data:in" ../probe
+}
+
+test_the_home_folder_is_not_shared_unasked() {
+  probe
+  mkdir -p home/project
+  touch home/key
+  export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} HOME=$PWD/home
+  prints no lind-run probe read home/key
+  prints no env -C home lind-run ../probe read key
+  prints yes env -C home lind-run --dir "$HOME" ../probe read "$HOME/key"
+  prints 'yes no' env -C home/project lind-run ../../probe write new read ../key
+}
+
+test_programs_libraries_and_the_toolchain_are_read_only() { # lind
+  mkdir bin secrets work
+  touch bin/neighbour secrets/key
+  echo 'int shared;' | lind-cc -shared -xc - -o secrets/libshared.so
+  probe secrets/libshared.so -Wl,-rpath,"$PWD/secrets"
+  cp probe bin/
+  local top=$PWD
+  prints 'no no no no' lind-run probe write probe remove probe write secrets/libshared.so write /lib/libc.so
+  cd work || return
+  prints 'no no no no' lind-run ../bin/probe read "$top/bin/neighbour" write "$top/bin/new" read "$top/secrets/key" write /etc/passwd
+  prints 'no no' lind-run --dir "$PREFIX/.." ../probe write "$PREFIX/bin/lind-cc" write "$PREFIX/$TRIPLE/lib/new"
+}
+
+test_a_run_leaves_nothing_behind() { # lind
+  probe
+  local name=left-by-$$ lindfs=$LIND_WASM_ROOT/lindfs
+  prints 'yes yes' lind-run probe write "/tmp/$name" write "/dev/shm/$name"
+  prints 'no no' lind-run probe read "/tmp/$name" read "/dev/shm/$name"
+  for path in "/tmp/$name" "$lindfs/tmp/$name" "$lindfs/dev/shm/$name" "$lindfs$PWD"; do
+    [ ! -e "$path" ] || complain "$path exists"
+  done
+}
+
+test_the_cache_of_machine_code_is_hidden_and_bounded() { # lind
+  probe
+  export XDG_CACHE_HOME=$PWD/cache LIND_RUN_CACHE_MB=0
+  prints '' lind-run probe
+  local entry=(cache/lind-cc/machine-code-*/module.cwasm)
+  test -f "${entry[0]}"
+  prints 'no no' lind-run probe read "${entry[0]}" write /run/lind-cc/.cache/wasmtime/planted
+  hello
+  lind-cc hello.c -o hello
+  prints hello lind-run hello
+  [ ! -e "${entry[0]}" ] || complain 'the older entry stayed'
+}
+
+test_an_executed_program_is_compiled_once() { # lind
+  program starter.c '#include <unistd.h>
+    int main(int count, char **words) { return execl(words[1], "given name", NULL); }'
+  program started.c 'int main(int count, char **words) { puts(words[0]); }'
+  lind-cc starter.c -o starter
+  lind-cc started.c -o started
+  export XDG_CACHE_HOME=$PWD/cache
+  prints 'given name' lind-run starter ./started
+  prints 'given name' lind-run starter ./started
+  prints "$PWD/started" lind-run started
+  local entries=(cache/lind-cc/machine-code-*/module.cwasm)
+  prints 2 echo ${#entries[@]}
+}
+
+test_the_search_prefix_is_usr_and_bin() { # lind
+  lind-toolchain install prefix >/dev/null
+  mkdir -p "prefix/$TRIPLE"/{bin,share}
+  touch "prefix/$TRIPLE/share/data"
+  program dash.c 'int main(int count, char **words) { printf("ran %s\n", words[count - 1]); }'
+  lind-cc dash.c -o "prefix/$TRIPLE/bin/dash"
+  program caller.c 'int main(void) { return system("this") || !fopen("/usr/share/data", "r") || !fopen("/usr/bin/dash", "r"); }'
+  lind-cc caller.c
+  prints 'ran this' prefix/bin/lind-run a.out
+  prints 'ran that' prefix/bin/lind-run dash that
+}
+
+test_a_user_keeps_their_own_id() { # lind unshare
+  program id.c '#include <unistd.h>
+    int main(void) { printf("%d %d %d\n", getuid(), getgid(), fgetc(fopen("/dev/zero", "r"))); }'
+  lind-cc id.c -o id
+  prints '1234 567 0' unshare --map-user=1234 --map-group=567 lind-run id
+}
+
+test_signals_from_outside_reach_handlers() { # lind
+  program server.c '#include <signal.h>
+    #include <unistd.h>
+    static volatile sig_atomic_t caught;
+    static void note(int number) { caught = number; }
+    int main(int count, char **words) {
+      int numbers[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGTERM}, ends[2];
+      for (int at = 0; at < 4; at++) sigaction(numbers[at], &(struct sigaction){.sa_handler = note}, NULL);
+      if (!strcmp(words[1], "daemon") && fork()) return 0;
+      setbuf(stdout, NULL), pipe(ends), puts("ready");
+      for (char byte;; caught = 0) {
+        while (!caught) if (strcmp(words[1], "computes")) read(ends[0], &byte, 1);
+        if (caught == SIGTERM) return 7;
+        puts(sigabbrev_np(caught));
+      }
+    }'
+  lind-cc -D_GNU_SOURCE server.c -o server
+  for kind in computes reads daemon; do
+    local status=0
+    lind-run server $kind >log &
+    eventually grep -q ready log
+    [ $kind != daemon ] || sleep 1
+    for signal in HUP USR1 USR2; do
+      kill -$signal $!
+      eventually grep -q $signal log
+    done
+    kill -TERM $!
+    wait $! || status=$?
+    prints "$([ $kind = daemon ] && echo 0 || echo 7)" echo $status
+    rm log
+  done
+}
+
+test_a_signal_without_a_handler_ends_the_run() { # lind
+  program sleeper.c '#include <signal.h>
+    #include <unistd.h>
+    int main(int count, char **words) {
+      if (count > 1) signal(SIGTERM, SIG_IGN), signal(SIGTERM, SIG_DFL), fork();
+      puts("ready"), fflush(stdout), sleep(100);
+    }'
+  lind-cc sleeper.c -o sleeper
+  for argument in '' forks; do
+    local status=0
+    lind-run sleeper $argument >"log$argument" &
+    eventually grep -q ready "log$argument"
+    kill -TERM $!
+    wait $! || status=$?
+    prints 143 echo $status
+  done
+}
+
+# Builds `crash`, which traps in the way and at the place that its arguments name.
+crasher() {
+  cat >crash.c <<'END'
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static const char *way;
+static volatile int zero;
+static int dive(int depth) { return dive(depth + 1) + zero; }
+static void *fail(void *unused) {
+    if (!strcmp(way, "null")) *(int *)zero = 1;
+    if (!strcmp(way, "divide")) zero = 7 / zero;
+    if (!strcmp(way, "fill")) memset((void *)zero, 0, 1000 + zero);
+    if (!strcmp(way, "deep")) dive(0);
+    __builtin_trap();
+}
+static void handle(int number) { fail(NULL); }
+int main(int count, char **words) {
+    way = words[1];
+    for (char **place = words + 2; *place; place++) {
+        int status;
+        pthread_t thread;
+        if (!strcmp(*place, "child") && fork()) return wait(&status), printf("signal %d\n", WTERMSIG(status)) < 0;
+        if (!strcmp(*place, "thread")) pthread_create(&thread, NULL, fail, NULL), pthread_join(thread, NULL);
+        if (!strcmp(*place, "handler")) signal(SIGALRM, handle), ualarm(1000, 0), pause();
+        if (!strcmp(*place, "exec")) execl("./copy", "copy", way, NULL);
+    }
+    fail(NULL);
+}
+END
+  lind-cc -w crash.c -o crash "$@"
+  cp crash copy
+}
+
+# ends STATUS PATTERN COMMAND...
+ends() {
+  local said status=0
+  said=$(timeout 60 "${@:3}" 2>&1) || status=$?
+  [[ $status = "$1" && $said =~ $2 && $said != *'Caused by'* ]] || complain "${*:3} ended with $status, and said: $said"
+}
+
+test_a_trap_is_explained_wherever_it_happens() { # lind
+  for mode in "${MODES[@]}"; do
+    crasher -g "$mode"
+    ends 139 'process 1: memory access out of bounds \(SIGSEGV\).*fail at .*crash.c:11.*main at .*crash.c:28' lind-run crash null
+    ends 136 'divide by zero.*crash.c:12' lind-run crash divide
+    ends 139 'copy or fill.*crash.c:13' lind-run crash fill
+    ends 139 'stack overflow.*dive at.*\.\.\.$' lind-run crash deep
+    ends 132 'unreachable.*crash.c:15' lind-run crash trap
+    ends 139 'a thread of process 1.*fail at' lind-run crash null thread
+    ends 139 'fail at.*handle at' lind-run crash null handler
+    ends 139 'process 1.*fail at' lind-run crash null exec
+    ends 0 'process 2.*fail at.*signal 11' lind-run crash null child
+    ends 0 'process 2.*fail at.*signal 8' lind-run crash divide child exec
+    ends 0 'process 2.*handle at.*signal 11' lind-run crash null child handler
+    ends 139 'a thread of process 2' lind-run crash null child thread
+  done
+  crasher
+  ends 139 'fail in crash.*main in crash' lind-run crash null
+  lind-toolchain precompile crash >/dev/null
+  ends 139 'fail in crash.*main in crash' lind-run crash null
+}
+
+test_a_module_runs_like_a_native_program_in_the_shell() { # binfmt_misc
+  program tool.c 'int main(int count, char **words) {
+    printf("%s %s %s %d\n", words[0], words[1], getenv("WORD"), fgetc(fopen(words[2], "r"))); return 3; }'
+  mkdir bin work
+  lind-cc tool.c -o bin/tool
+  printf A >input
+  cat >script <<END
+cd work
+WORD=set PATH=$PWD/bin:\$PATH
+export WORD
+(exec -a name tool --help $PWD/input)
+echo "\$? \$(id -u) \${LIND_SEARCH_PREFIX##*/}"
+END
+  local expected
+  printf -v expected 'name --help set 65\n3 %s %s' "$(id -u)" "$TRIPLE"
+  prints "$expected" lind-toolchain shell -- bash script
+  fails 'cannot run missing' lind-toolchain shell missing
+  fails 'Exec format error|cannot execute' bash -c bin/tool
+}
+
+test_configure_runs_its_tests_in_the_shell() { # lind binfmt_misc autoconf unshare
+  cat >configure.ac <<'END'
+AC_INIT([answers], [1])
+AC_PROG_CC
+AC_RUN_IFELSE([AC_LANG_PROGRAM([], [return sizeof(long) != 4])], [echo ran], [echo failed], [echo guessed])
+END
+  autoconf
+  says $'\nran' lind-toolchain shell ./configure --host="$TRIPLE"
+  says $'\nran' unshare --map-user=1234 --map-group=567 lind-toolchain shell ./configure --host="$TRIPLE"
+}
