@@ -1,5 +1,6 @@
 //! The compiler driver: from a command line to a [`Plan`], and running it.
 
+mod checking_runtimes;
 mod compile;
 mod conventions;
 mod cxx_runtime;
@@ -155,7 +156,8 @@ fn plan_compiles(toolchain: &Toolchain, invocation: &Invocation) -> Result<Plan>
         bail!("cannot specify -o when generating multiple output files");
     }
     let mut compiles = Vec::new();
-    for index in 0..invocation.sources.len() {
+    for (index, source) in invocation.sources.iter().enumerate() {
+        let invocation = &checking_runtimes::with_coverage_files(invocation, source, false)?;
         let translate = |invocation: &Invocation| {
             compile::translate(toolchain, invocation, &invocation.sources[index], output, &[])
         };
@@ -178,10 +180,12 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
     let mut words = invocation.link_words.clone();
     let mut compiles = Vec::new();
     for (index, source) in invocation.sources.iter().enumerate() {
+        let invocation = &checking_runtimes::with_coverage_files(invocation, source, true)?;
         let translate = |invocation: &Invocation| compile::for_link(toolchain, invocation, index, scratch);
         compiles.push(Job::plan(toolchain, invocation, index, |invocation| translate(invocation).0)?);
         words[source.link_position] = translate(invocation).1.into();
     }
+    words.retain(|word| !checking_runtimes::is_named_by(word));
     let mut request = Request::parse(response_file::expand(words)?)?;
     let default_output = || invocation.output.clone().unwrap_or("a.out".into());
     check_inputs_survive(invocation, request.output.get_or_insert_with(default_output))?;
@@ -193,6 +197,9 @@ fn plan_link(toolchain: &Toolchain, invocation: &Invocation, scratch: &Path) -> 
     }
     if request.inputs.is_empty() {
         return plan_compiles(toolchain, invocation);
+    }
+    for archive in checking_runtimes::wanted_by(toolchain, invocation)? {
+        request.inputs.push((link::Input::File(archive), link::Position::default()));
     }
     if compiles.is_empty() && (invocation.has_unchecked_flags || invocation.verbose) {
         compiles.push(Job::Usual(Compile::Direct(compile::check_flags(toolchain, invocation))));

@@ -13,7 +13,16 @@ use crate::toolchain::{Toolchain, cache};
 /// The parts of an LLVM tree that are needed.
 const PUBLIC_HEADERS: [&str; 2] = ["libcxx/include", "libcxxabi/include"];
 const ASSERTION_HANDLER: &str = "libcxx/vendor/llvm/default_assertion_handler.in";
-const CODE: [&str; 4] = ["libcxx/src", "libcxxabi/src", "libunwind/include", "libunwind/src"];
+const CODE: [&str; 8] = [
+    "libcxx/src",
+    "libcxxabi/src",
+    "libunwind/include",
+    "libunwind/src",
+    "compiler-rt/include",
+    "compiler-rt/lib/profile",
+    "compiler-rt/lib/sanitizer_common",
+    "compiler-rt/lib/ubsan",
+];
 
 /// Builds the runtime from an LLVM source tree or archive, unless it is there. Returns its archive.
 pub fn build(toolchain: &Toolchain, source: &Path) -> Result<PathBuf> {

@@ -12,6 +12,7 @@ use crate::system::namespaces::Access;
 use crate::toolchain::{LindTree, Settings, cache};
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const LOCAL_CONVENTIONS: [&str; 2] = ["/usr/lib/locale", "/etc/localtime"];
 const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
 
 pub struct Sandbox {
@@ -43,6 +44,10 @@ impl Sandbox {
             sandbox.add_search_prefix(&prefix);
         }
         sandbox.layout.layers.push(("/".into(), sandbox.lindfs.clone()));
+        // The variables for the locale and the time zone are passed, so their data should be there.
+        sandbox.layout.layers.extend(
+            LOCAL_CONVENTIONS.iter().filter_map(|path| Some((path.into(), real(path.as_ref()).ok()?))),
+        );
         sandbox.add_own_names();
         Ok(sandbox)
     }

@@ -1,4 +1,4 @@
-//! Where the sources of the C++ runtime are: LLVM's libc++, libc++abi and libunwind.
+//! Where the sources of the C++ runtime are: LLVM's libc++, libc++abi and libunwind, and parts of compiler-rt.
 //!
 //! `lind-toolchain build-cxx` keeps them. Nothing in them depends on a sysroot or on our version, so
 //! they outlast an upgrade, and the driver builds the libraries from them whenever it lacks these.

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
+#include "events.h"
 #include "processes.h"
 #include "record_locks.h"
 
@@ -34,6 +35,9 @@ static int create_with_mode(const struct path *path, int flags, mode_t mode) {
 }
 
 int open_at(int directory, const char *name, int flags, mode_t mode, enum wait_flags waiting) {
+    /* As on the BSDs, the result shares its position with the original. */
+    int named = descriptor_named(name);
+    if (named >= 0) return is_open(named) ? copy_descriptor_from(named, 0, flags & O_CLOEXEC) : -ENOENT;
     struct path path;
     int error = find_path(&path, directory, name);
     if (error) return error;
@@ -77,14 +81,20 @@ int creat(const char *name, mode_t mode) {
 }
 ALSO_NAMED(creat, creat64);
 
-/* Makes `call`, which closes `fd`, and keeps the locks and epoll's data in step. */
+/* Of what the library keeps: `to` now refers to what `from` does; or, if that is -1, to nothing. */
+static void copy_records(int from, int to) {
+    copy_epoll(from, to);
+    copy_event_file(from, to);
+}
+
+/* Makes `call`, which closes `fd`, and keeps the locks and the records in step. */
 static int closing(int fd, enum host_call call, uint64_t first, uint64_t second) {
     struct stat file;
     defer_signals();
     bool was_locked = unlock_before_close(fd, &file);
     int outcome = host(call, first, second);
     if (was_locked) restore_locks_after_close(&file);
-    if (outcome >= 0) copy_epoll(call == HOST_DUP2 ? (int)first : -1, fd);
+    if (outcome >= 0) copy_records(call == HOST_DUP2 ? (int)first : -1, fd);
     allow_signals();
     return outcome;
 }
@@ -122,7 +132,7 @@ int copy_descriptor_from(int fd, int lowest, bool closes_on_exec) {
     if (!is_below_limit(lowest)) return lowest == 0 ? -EMFILE : -EINVAL;
     int copy = host(HOST_FCNTL, fd, closes_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, lowest, 0);
     copy = accept_descriptor(copy == -EBADF ? -EMFILE : copy);
-    if (copy >= 0) copy_epoll(fd, copy);
+    if (copy >= 0) copy_records(fd, copy);
     return copy;
 }
 

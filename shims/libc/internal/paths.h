@@ -20,6 +20,9 @@ BEGIN_PRIVATE
 int utf8_character_length(const unsigned char *text);
 bool is_utf8(const char *text);
 
+/* The descriptor that /dev/stdin, /dev/fd/3 or the like stands for, or -1. */
+int descriptor_named(const char *name);
+
 int find_path(struct path *path, int directory, const char *name);
 /* The same, but an empty name with AT_EMPTY_PATH stands for the descriptor. */
 int find_path_or_descriptor(struct path *path, int directory, const char *name, int flags);

@@ -68,6 +68,7 @@ void wake_thread(struct thread *thread);
 int queue_signal(struct thread *thread, struct signal signal);
 bool take_signal(struct thread *thread, signal_set wanted, struct signal *taken);
 signal_set pending_signals(struct thread *thread);
+signal_set all_pending_signals(void);
 bool is_timer_signal_pending(int timer);
 void discard_signals(signal_set signals);
 void discard_signals_of(struct thread *thread);

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "descriptors.h"
+#include "events.h"
 #include "memory.h"
 #include "timers.h"
 
@@ -20,6 +20,7 @@ static void become_child(void) {
     forget_main_thread_job();
     forget_timers();
     forget_host_alarm();
+    renew_signal_files();
     discard_signals(~(signal_set)0);
     start_clocks(true);
     /* The host copies the parent's signal flag, and lowers it only when it delivers a signal. */

@@ -1,6 +1,7 @@
 /* The signals that are pending, and which thread gets each. */
 #include "signals.h"
 
+#include "events.h"
 #include "processes.h"
 #include "timers.h"
 
@@ -33,6 +34,7 @@ void wake_thread(struct thread *thread) {
 static void remove_entry(unsigned index) {
     queue_length--;
     memmove(&queue[index], &queue[index + 1], (queue_length - index) * sizeof *queue);
+    update_signal_files();
 }
 
 void discard_signals(signal_set signals) {
@@ -54,6 +56,12 @@ signal_set pending_signals(struct thread *thread) {
     for (unsigned index = 0; index < queue_length; index++) {
         if (is_for(index, thread)) pending |= SIGNAL_BIT(queue[index].signal.number);
     }
+    return pending;
+}
+
+signal_set all_pending_signals(void) {
+    signal_set pending = 0;
+    for (unsigned index = 0; index < queue_length; index++) pending |= SIGNAL_BIT(queue[index].signal.number);
     return pending;
 }
 
@@ -125,6 +133,7 @@ int queue_signal(struct thread *thread, struct signal signal) {
     if (queue_length >= (may_be_refused ? current_limit(RLIMIT_SIGPENDING) : COUNT_OF(queue))) return -EAGAIN;
     queue[queue_length].thread = thread;
     queue[queue_length++].signal = signal;
+    update_signal_files();
     announce_event();
     if (taker) wake_thread(taker);
     return 0;

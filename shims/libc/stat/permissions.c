@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 static int check_access(int directory, const char *name, int mode, int flags) {
+    struct stat status;
+    if (descriptor_named(name) >= 0) return with_errno(status_at(directory, name, &status, 0));
     struct path path;
     int error = find_path_or_descriptor(&path, directory, name, flags);
     if (error) return with_errno(error);

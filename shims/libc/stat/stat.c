@@ -8,6 +8,8 @@
 int status_of(int fd, struct stat *status) { return host(HOST_FSTAT, fd, host_address(status)); }
 
 int status_at(int directory, const char *name, struct stat *status, int flags) {
+    int named = descriptor_named(name);
+    if (named >= 0) return status_of(named, status) == 0 ? 0 : -ENOENT;
     struct path path;
     int error = find_path_or_descriptor(&path, directory, name, flags);
     if (error) return error;

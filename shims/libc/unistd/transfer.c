@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "events.h"
 #include "processes.h"
 
 /* The host returns the count as an int. Linux has the same bound. */
@@ -16,6 +17,7 @@ int signal_broken_pipe(int outcome) {
 int read_bytes(int fd, void *buffer, size_t size, int64_t offset, enum wait_flags waiting) {
     size = MINIMUM(size, LARGEST_TRANSFER);
     if (offset != AT_POSITION) return blocking_host(waiting, -1, 0, HOST_PREAD, fd, host_address(buffer), size, offset);
+    if (event_kind(fd)) return (event_kind(fd) == EVENT_COUNTER ? read_counter : read_signals)(fd, buffer, size);
     return blocking_host(waiting, size ? fd : -1, POLLIN, HOST_READ, fd, host_address(buffer), size);
 }
 
@@ -30,6 +32,7 @@ static int allowed_size(int fd, size_t size, int64_t offset) {
 }
 
 int write_bytes(int fd, const void *buffer, size_t size, int64_t offset, enum wait_flags waiting) {
+    if (event_kind(fd)) return event_kind(fd) == EVENT_COUNTER ? write_counter(fd, buffer, size) : -EINVAL;
     int allowed = allowed_size(fd, size, offset);
     if (allowed < 0) return allowed;
     if (offset != AT_POSITION) return blocking_host(waiting, -1, 0, HOST_PWRITE, fd, host_address(buffer), allowed, offset);
@@ -83,6 +86,11 @@ static int write_vectors(int fd, struct host_vector *vectors, int count, int siz
 
 int transfer_vectors(int fd, bool writes, const struct iovec *vectors, int count, int64_t offset) {
     if (count < 0 || count > IOV_MAX) return -EINVAL;
+    if (event_kind(fd) && count > 0) {
+        void *buffer = vectors->iov_base;
+        return writes ? write_bytes(fd, buffer, vectors->iov_len, offset, RESTARTABLE)
+                      : read_bytes(fd, buffer, vectors->iov_len, offset, RESTARTABLE);
+    }
     struct host_vector translated[count + 1];
     int size = translate_vectors(vectors, count, translated);
     if (size < 0) return size;

@@ -168,8 +168,9 @@ pub const TABLE: &[Rule<Meaning>] = &[
     (
         Alone,
         M::Refuse("its runtime library does not exist for Lind"),
-        "-p -pg --profile --coverage -coverage -fprofile-arcs -fprofile-generate -fprofile-instr-generate -fopenmp",
+        "-p -pg --profile -fprofile-generate -fprofile-instr-generate -fopenmp",
     ),
+    (Alone, M::SideOutput, "--coverage -coverage -fprofile-arcs -ftest-coverage"),
     // For clang. Every flag with a separate value must be here, or the value would pass for a file.
     // tests/tools/options.rs compares this with clang's own table.
     (Alone, M::NoSystemHeaders, "-nostdinc -nostdlibinc --no-standard-includes"),

@@ -12,7 +12,7 @@ const TRAPS: [(&str, i32); 10] = [
     ("unaligned atomic access", libc::SIGBUS),
     ("call through a wild function pointer", libc::SIGSEGV),
     ("call through a null function pointer", libc::SIGSEGV),
-    ("call through a function pointer of the wrong type", libc::SIGSEGV),
+    ("indirect call type mismatch", libc::SIGSEGV),
     ("integer overflow in a division", libc::SIGFPE),
     ("integer divide by zero", libc::SIGFPE),
     ("invalid conversion to an integer", libc::SIGFPE),

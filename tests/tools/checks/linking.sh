@@ -17,7 +17,7 @@ test_main_gets_arguments_and_environment_and_sets_the_status() {
   for mode in "${MODES[@]}"; do
     lind-cc "$mode" main.c
     local status=0
-    WORD='a b' lind-run a.out --first 'x y' >printed || status=$?
+    WORD='a b' lind-run --env WORD a.out --first 'x y' >printed || status=$?
     prints '7 3 x y WORD=a b' echo "$status" "$(cat printed)"
   done
 }

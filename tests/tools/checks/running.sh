@@ -270,3 +270,29 @@ END
   says $'\nran' lind-toolchain shell ./configure --host="$TRIPLE"
   says $'\nran' unshare --map-user=1234 --map-group=567 lind-toolchain shell ./configure --host="$TRIPLE"
 }
+
+test_undefined_behaviour_is_reported() { # lind
+  program overflow.c 'int main(int count, char **words) { int big = 0x7fffffff; big += count; puts("went on"); return big > 0; }'
+  for mode in "${MODES[@]}"; do
+    lind-cc -fsanitize=undefined "$mode" overflow.c
+    ends 0 'overflow.c:4:[0-9]+: runtime error: signed integer overflow: 2147483647 \+ 1 .*went on' lind-run a.out
+    UBSAN_OPTIONS=halt_on_error=1:exitcode=9 ends 9 'SUMMARY: .*overflow.c:4:[0-9]+$' lind-run a.out
+  done
+  echo 'signed-integer-overflow:overflow.c' >known
+  UBSAN_OPTIONS=suppressions=known ends 0 '^went on$' lind-run a.out
+  lind-c++ -fsanitize=undefined -fno-sanitize-recover=all -O2 -xc++ overflow.c
+  ends 1 'runtime error' lind-run a.out
+}
+
+test_coverage_is_counted() { # lind llvm-cov-19
+  printf '%s\n' 'int twice(int n) {' 'return 2 * n;' '}' >library.c
+  printf '%s\n' '#include <unistd.h>' '#include <sys/wait.h>' 'extern "C" int twice(int);' 'int main() {' \
+    'for (int n = 0; n < 3; n++)' 'try { throw twice(n); } catch (int) {}' 'if (fork()) wait(0);' 'return 0;' '}' >main.cpp
+  mkdir objects
+  lind-cc --coverage -shared -fPIC library.c -o libtwice.so
+  lind-c++ --coverage -c main.cpp -o objects/main.o
+  lind-c++ --coverage objects/main.o libtwice.so
+  lind-run a.out
+  says ' 3: +1:int twice' llvm-cov-19 gcov -t libtwice.so-library.gcda
+  says ' 2: +8:return 0' llvm-cov-19 gcov -t objects/main.gcda
+}

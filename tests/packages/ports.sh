@@ -1,0 +1,216 @@
+# One function for each large port. It builds the package in the current folder, within
+# `lind-toolchain shell`, and puts it to work. `scripts/ports` runs them, and what one installs stays for
+# the next. Servers listen on loopback only.
+# shellcheck shell=bash
+
+MAKEFLAGS=-j$(nproc)
+export MAKEFLAGS CFLAGS=-O2 LC_ALL=C
+ROOT=$PWD/root
+TEXT=$REPOSITORY/Cargo.lock
+
+free_port() {
+  python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# serve COMMAND...: starts a server, which ends with the check at the latest.
+serve() {
+  "$@" &
+  SERVER=$!
+  trap 'kill -KILL $SERVER 2>/dev/null || true' EXIT
+}
+
+# patiently COMMAND...: the first start of a large program takes a while.
+patiently() {
+  eventually "$@" 2>/dev/null || eventually "$@" 2>/dev/null || eventually "$@"
+}
+
+# make_check [ARGUMENT]...: at least 95% of the tests that are not skipped pass.
+make_check() {
+  make -k check "$@" >check.log 2>&1 || true
+  grep -E '^(FAIL|ERROR|XPASS):' check.log | sort -u || true
+  awk '/^# (PASS|XFAIL):/ { good += $3 } /^# (FAIL|ERROR|XPASS):/ { bad += $3 }
+    END { print good + 0, "passed,", bad + 0, "failed"; exit !(good > 0 && good >= 19 * bad) }' check.log
+}
+
+build_dash() {
+  autoreconf -fi
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
+  make install
+}
+
+check_dash() {
+  program caller.c 'int main(void) { char line[9]; return !fgets(line, 9, popen("echo $((6 * 7))", "r")) || !puts(line); }'
+  lind-cc caller.c
+  prints 42 lind-run a.out
+}
+
+build_coreutils() {
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
+  make
+  make install-exec
+}
+
+check_coreutils() {
+  make_check
+}
+
+build_sed() {
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
+  make install-exec
+}
+
+check_sed() {
+  make_check
+}
+
+build_grep() {
+  build_sed
+}
+
+check_grep() {
+  make_check
+}
+
+build_jq() {
+  autoreconf -fi
+  ./configure --host="$TRIPLE" --without-oniguruma --disable-docs --disable-maintainer-mode --disable-valgrind
+  make
+}
+
+check_jq() {
+  make_check
+}
+
+build_zlib() {
+  CHOST=$TRIPLE ./configure --prefix="$LIND_SEARCH_PREFIX"
+  make install
+}
+
+check_zlib() {
+  says 'shared test OK' make check
+}
+
+build_openssl() {
+  ./Configure linux-generic32 no-asm no-afalgeng no-tests --cross-compile-prefix="$TRIPLE-" --prefix="$LIND_SEARCH_PREFIX"
+  make build_sw
+  make install_sw
+}
+
+check_openssl() {
+  prints "$(sha256sum <"$TEXT" | cut -c-64) *stdin" lind-run openssl dgst -sha256 -r <"$TEXT"
+}
+
+build_curl() {
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX" --with-openssl --disable-manual
+  make install
+}
+
+check_curl() {
+  lind-run curl -s "file://$PWD/COPYING" | cmp - COPYING
+}
+
+build_nginx() {
+  ./configure --with-cc="$TRIPLE-cc" --prefix="$ROOT" --with-http_ssl_module --without-http_rewrite_module \
+    --without-http_auth_basic_module
+  make install
+}
+
+check_nginx() {
+  local port secure_port
+  port=$(free_port) secure_port=$(free_port)
+  cd "$ROOT" || return
+  cp "$TEXT" html/text
+  lind-run openssl req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout conf/key -out conf/certificate
+  configure_as() {
+    echo "daemon off; worker_processes 2; user $(id -un) $(id -gn); events { use epoll; }
+      http { ssl_certificate certificate; ssl_certificate_key key; sendfile on;
+        server { listen 127.0.0.1:$port; listen 127.0.0.1:$secure_port ssl; add_header Edition $1; } }" >conf/nginx.conf
+  }
+  is_edition() {
+    curl --noproxy '*' -sI -m 5 "http://127.0.0.1:$port/text" | grep -q "Edition: $1"
+  }
+  configure_as first
+  serve lind-run sbin/nginx
+  patiently is_edition first
+  for _ in {1..50}; do
+    curl --noproxy '*' -s -m 5 "http://127.0.0.1:$port/text" | cmp - "$TEXT"
+  done
+  lind-run curl -sS -m 60 --cacert conf/certificate "https://localhost:$secure_port/text" | cmp - "$TEXT"
+  configure_as second
+  kill -HUP "$SERVER"
+  eventually is_edition second
+  kill -TERM "$SERVER"
+  wait "$SERVER"
+}
+
+build_redis() {
+  make CC="$TRIPLE-cc" AR="$TRIPLE-ar" RANLIB="$TRIPLE-ranlib" MALLOC=libc
+}
+
+check_redis() {
+  local port
+  port=$(free_port)
+  ask() {
+    src/redis-cli -h 127.0.0.1 -p "$port" "$@"
+  }
+  rm -f dump.rdb
+  serve lind-run src/redis-server --bind 127.0.0.1 --port "$port" --save ''
+  patiently prints PONG ask ping
+  src/redis-benchmark -h 127.0.0.1 -p "$port" -q -c 10 -n 2000 -t incr
+  prints 42 ask eval 'return 6 * 7' 0
+  says started ask bgsave
+  eventually test -s dump.rdb
+  kill -TERM "$SERVER"
+  wait "$SERVER"
+  serve lind-run src/redis-server --bind 127.0.0.1 --port "$port"
+  patiently prints 2000 ask get counter:__rand_int__
+}
+
+build_postgresql-15() {
+  ./configure --host="$TRIPLE" --prefix="$ROOT" --without-readline --without-zlib
+  MAKELEVEL=0 make install
+  MAKELEVEL=0 make -C src/test/regress
+}
+
+# It refuses to run as root.
+check_postgresql-15() {
+  export PGDATA=$PWD/data PGHOST=$PWD/data PGUSER=tester PATH=$ROOT/bin:$PATH
+  rm -rf "$PGDATA"
+  initdb --username="$PGUSER" --no-sync
+  serve postgres -k "$PGHOST" -h '' -F
+  patiently pg_isready
+  # The second client gets the lock only while the first is connected.
+  psql postgres -c 'select pg_advisory_lock(1), pg_sleep(5)' &
+  eventually prints f psql postgres -Atc 'select pg_try_advisory_lock(1)'
+  wait $!
+  MAKELEVEL=0 make -C src/test/regress installcheck-parallel MAX_CONNECTIONS=4 >check.log 2>&1 || true
+  awk '/\.\.\. ok/ { good++ } /\.\.\. (FAILED|failed)/ { bad++; print }
+    END { print good + 0, "passed,", bad + 0, "failed"; exit !(good > 0 && good >= 19 * bad) }' check.log
+}
+
+build_git() {
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX" --without-tcltk
+  make NO_GETTEXT=1 NO_PERL=1 install
+}
+
+check_git() {
+  export GIT_AUTHOR_NAME=tester GIT_AUTHOR_EMAIL=tester@localhost GIT_COMMITTER_NAME=tester GIT_COMMITTER_EMAIL=tester@localhost
+  rm -rf first second
+  ./git init -q first
+  cp -r builtin first/
+  ./git -C first add .
+  ./git -C first commit -qm 'Add the sources'
+  ./git clone -q --no-local first second
+  ./git -C second fsck --strict
+  diff -r builtin second/builtin
+  prints "$(git -C first rev-parse HEAD)" ./git -C second rev-parse HEAD
+}
+
+build_python3.11() {
+  ./configure --host="$TRIPLE" --build="$(cc -dumpmachine)" --with-build-python=python3.11 --prefix="$ROOT"
+  make
+}
+
+check_python3.11() {
+  prints 3 ./python -c 'import zlib, math, _socket; print(math.isqrt(len(zlib.decompress(zlib.compress(b"x" * 9)))))'
+}
