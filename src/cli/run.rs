@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
@@ -39,6 +39,9 @@ pub(super) struct Args {
     /// Pass an option to lind-boot
     #[arg(long = "boot", value_name = "OPTION", require_equals = true)]
     boot_flags: Vec<OsString>,
+    /// At the end, print the functions that took the most processor time
+    #[arg(long)]
+    profile: bool,
     /// Print the lind-boot command
     #[arg(short, long)]
     verbose: bool,
@@ -92,6 +95,7 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
 
         let interface = Interface::read_runnable(&program)?;
         if interface.as_ref().is_some_and(|module| !module.is_for_lind) {
+            ensure!(!args.profile, "--profile needs a module for Lind");
             args.shares.extend(Share::defaults_for_wasi(args.native_name.is_some()));
             if let Some(name) = args.native_name {
                 args.command[0] = name;
@@ -113,6 +117,7 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
             preloads: &args.preloads,
             boot_flags: &args.boot_flags,
             verbose: args.verbose,
+            profiles: args.profile,
         };
         match runner::run(&settings, &launch, environment)? {}
     })

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::compile::RETURN_ADDRESS_IN_C;
 use super::invocation::{Invocation, Source};
 use crate::system::files;
 use crate::system::process::{Command, joined};
@@ -72,7 +73,7 @@ impl Runtime {
         };
         Threads::claim().for_each(&sources, |source| {
             let mut clang = toolchain.runtime_compiler(None);
-            clang.args(self.flags.split_whitespace()).arg("-fvisibility=hidden");
+            clang.args(self.flags.split_whitespace()).args(["-fvisibility=hidden", RETURN_ADDRESS_IN_C]);
             clang.args(["lib", "include"].map(|dir| joined("-I", tree.join(dir))));
             for (dir, name) in [(tree, "=compiler-rt"), (scratch.path(), "=shims")] {
                 clang.arg([joined("-ffile-prefix-map=", dir), name.into()].into_iter().collect::<OsString>());

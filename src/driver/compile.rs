@@ -25,7 +25,8 @@ const LENIENT_C: [&str; 4] = [
 
 /// WebAssembly has no addresses of code, and LLVM refuses the builtin. GCC gives null where it cannot
 /// tell. The outer call keeps clang from warning about a null constant.
-const RETURN_ADDRESS_IN_C: &str = "-D__builtin_return_address(level)=__builtin_extract_return_addr((void*)0)";
+pub const RETURN_ADDRESS_IN_C: &str =
+    "-D__builtin_return_address(level)=__builtin_extract_return_addr((void*)0)";
 const RETURN_ADDRESS_IN_CXX: &str =
     "-D__builtin_return_address(level)=__builtin_extract_return_addr(__nullptr)";
 

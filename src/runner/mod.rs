@@ -2,6 +2,7 @@
 
 mod code_service;
 mod environment;
+mod inspect;
 mod libraries;
 mod mailbox;
 mod modules;
@@ -11,7 +12,6 @@ mod sandbox;
 mod share;
 mod signals;
 mod supervisor;
-mod traps;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
@@ -27,6 +27,7 @@ use crate::toolchain::machine_code::CodeCache;
 use crate::toolchain::{LindTree, Settings};
 use code_service::CodeService;
 pub use environment::Environment;
+use inspect::{Process, Profile};
 use mailbox::Mailbox;
 use modules::Modules;
 use sandbox::Sandbox;
@@ -56,6 +57,7 @@ pub struct Launch<'l> {
     pub preloads: &'l [PathBuf],
     pub boot_flags: &'l [OsString],
     pub verbose: bool,
+    pub profiles: bool,
 }
 
 /// Ends this process as the program ends, and so returns only an error.
@@ -105,9 +107,9 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     let mailbox = Arc::new(Mailbox::create(&root)?);
     let code = CodeService::start(root, cache, modules.compiled)?;
     signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;
-    Supervisor { mailbox: &mailbox, code: &code, dies_alike: launch.native_name.is_some() }
-        .run(boot)?
-        .end_now()
+    let profile = launch.profiles.then(Profile::default);
+    let dies_alike = launch.native_name.is_some();
+    Supervisor { mailbox: &mailbox, process: Process::new(&code), profile, dies_alike }.run(boot)?.end_now()
 }
 
 fn boot_command(tree: &LindTree, launch: &Launch) -> Result<Command> {

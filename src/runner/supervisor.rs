@@ -17,10 +17,9 @@ use nix::unistd::Pid;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet};
 
-use super::code_service::CodeService;
+use super::inspect::{Process, Profile, Trap};
 use super::mailbox::{Field, Mailbox};
 use super::signals;
-use super::traps::Trap;
 use crate::system::interrupt;
 
 const FIRST_PROCESS: i32 = 1;
@@ -57,27 +56,40 @@ impl Ending {
 
 pub struct Supervisor<'s> {
     pub mailbox: &'s Mailbox,
-    pub code: &'s CodeService,
+    pub process: Process<'s>,
+    pub profile: Option<Profile>,
     /// Whether we die of the signal that the program dies of, rather than exit with 128 plus its number.
     pub dies_alike: bool,
 }
 
 impl Supervisor<'_> {
-    pub fn run(&self, mut boot: Command) -> Result<Ending> {
-        let blocked = signals::blocked_in_boot();
+    pub fn run(mut self, mut boot: Command) -> Result<Ending> {
+        let (blocked, profiles) = (signals::blocked_in_boot(), self.profile.is_some());
         // SAFETY: these are plain system calls.
         unsafe {
             boot.pre_exec(move || {
                 rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
                 drop_privileges()?;
                 blocked.thread_set_mask()?;
-                _ = ptrace::traceme();
+                if profiles {
+                    ptrace::traceme()?;
+                    Profile::start_clock();
+                } else {
+                    _ = ptrace::traceme();
+                }
                 Ok(())
             })
         };
         let boot = Pid::from_raw(boot.spawn().context("cannot run lind-boot")?.id().cast_signed());
         BOOT.store(boot.as_raw(), Ordering::SeqCst);
+        let ending = self.watch(boot)?;
+        if let Some(profile) = &self.profile {
+            eprint!("lind-run: {profile}");
+        }
+        Ok(ending)
+    }
 
+    fn watch(&mut self, boot: Pid) -> Result<Ending> {
         // For each thread, the process of the thread that started it.
         let mut started_by: HashMap<Pid, i32> = HashMap::new();
         loop {
@@ -121,7 +133,7 @@ impl Supervisor<'_> {
     }
 
     /// Lets the thread go on, unless the run ends here.
-    fn on_signal(&self, thread: Pid, signal: Signal, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
+    fn on_signal(&mut self, thread: Pid, signal: Signal, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
         use Signal::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGTRAP, SIGTSTP, SIGTTIN, SIGTTOU};
         let mut passed_on = Some(signal);
         match signal {
@@ -132,8 +144,12 @@ impl Supervisor<'_> {
             }
             // A new thread's, or a terminal's, which has stopped us too and is over now.
             SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU => passed_on = None,
+            Signal::SIGPROF if let Some(profile) = &mut self.profile => {
+                profile.sample(thread, &mut self.process);
+                passed_on = None;
+            }
             SIGSEGV | SIGBUS | SIGILL | SIGFPE => {
-                if let Some(trap) = Trap::examine(thread, self.code) {
+                if let Some(trap) = Trap::examine(thread, &mut self.process) {
                     let place = Place::of(thread, started_by);
                     eprint!("lind-run: {place}: {trap}");
                     // The runtime can end only a process whose main thread traps in the engine's own code.

@@ -44,10 +44,15 @@ check_dash() {
   prints 42 lind-run a.out
 }
 
-build_coreutils() {
+# Its programs stay, for the tests of later ports.
+install_gnu_package() {
   ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
   make
   make install-exec
+}
+
+build_coreutils() {
+  install_gnu_package
 }
 
 check_coreutils() {
@@ -55,8 +60,7 @@ check_coreutils() {
 }
 
 build_sed() {
-  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
-  make install-exec
+  install_gnu_package
 }
 
 check_sed() {
@@ -64,11 +68,19 @@ check_sed() {
 }
 
 build_grep() {
-  build_sed
+  install_gnu_package
 }
 
 check_grep() {
   make_check
+}
+
+build_diffutils() {
+  install_gnu_package
+}
+
+check_diffutils() {
+  prints $'1c1\n< a\n---\n> b' lind-run dash -c 'echo a >one; echo b | diff one - || true'
 }
 
 build_jq() {

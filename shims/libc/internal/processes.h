@@ -75,6 +75,7 @@ struct shared_state {
     struct record_lock record_locks[RECORD_LOCK_COUNT];
     /* Whether lind-run started the first process. */
     bool has_runner;
+    _Atomic unsigned char signals_at_parents_death[PID_COUNT];
 };
 
 struct limit {
@@ -155,6 +156,9 @@ void free_loader_in_child(void);
 
 /* process/scheduling.c: zero if these are the only policy and priority that there is. */
 int keep_scheduling(int policy, const struct sched_param *parameters);
+
+/* process/prctl.c */
+void signal_orphans_of(pid_t parent);
 
 /* process/groups.c */
 bool is_group_in_session(pid_t group, pid_t session);

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "memory.h"
 
 int getentropy(void *buffer, size_t size) {
@@ -19,6 +20,12 @@ enum { ADDRESSABLE_PAGES = (1ULL << 32) / PAGE };
 long get_phys_pages(void) { return ADDRESSABLE_PAGES; }
 
 long get_avphys_pages(void) { return ADDRESSABLE_PAGES - mapped_bytes() / PAGE; }
+
+int sysinfo(struct sysinfo *facts) {
+    *facts = (struct sysinfo){.uptime = read_clock(CLOCK_BOOTTIME) / SECOND, .totalram = get_phys_pages(),
+                              .freeram = get_avphys_pages(), .procs = 1, .mem_unit = PAGE};
+    return 0;
+}
 
 int glibc_uname(struct utsname *names) ORIGINAL(uname);
 

@@ -43,6 +43,8 @@ static void bury(pid_t pid, int status) {
     drop_record_locks_of(pid);
     release_shared(&shared->lock);
     futex_wake(&child->state, INT_MAX, true);
+    /* One that was killed could not do this itself. */
+    signal_orphans_of(pid);
 }
 
 static void announce(pid_t pid) {

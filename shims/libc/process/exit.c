@@ -11,6 +11,7 @@ void prepare_to_end(void) {
     own_entry()->own_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     stop_host_timer();
     stop_listening_to_runner();
+    signal_orphans_of(own_pid());
     /* Other threads run on until the host has stopped them. */
     if (!has_had_threads) detach_segments();
 }

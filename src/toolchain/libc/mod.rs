@@ -33,8 +33,16 @@ fn listed(list: &'static str) -> impl Iterator<Item = &'static str> {
 }
 
 /// The functions that fail with ENOSYS.
+/// Each name, with its number of parameters if Lind's libc has no such function.
+fn unsupported_entries() -> impl Iterator<Item = (&'static str, Option<usize>)> {
+    listed(include_str!("../../../shims/libc/unsupported.txt")).map(|entry| match entry.split_once('/') {
+        Some((name, count)) => (name, Some(count.parse().expect("a count follows the slash"))),
+        None => (entry, None),
+    })
+}
+
 fn unsupported() -> impl Iterator<Item = &'static str> {
-    listed(include_str!("../../../shims/libc/unsupported.txt"))
+    unsupported_entries().map(|(name, _)| name)
 }
 
 /// `<gnu/stubs.h>`, by which configure scripts know the functions that always fail.

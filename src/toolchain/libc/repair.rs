@@ -88,10 +88,12 @@ impl Glibc {
     pub fn unsupported_source(&self) -> Result<String> {
         let c_type = |ty: &ValType| if *ty == ValType::I64 { "long long" } else { "int" };
         let mut source = String::from("#include <errno.h>\n");
-        for name in super::unsupported() {
+        for (name, parameter_count) in super::unsupported_entries() {
+            let listed =
+                parameter_count.map(|count| FuncType::new(vec![ValType::I32; count], [ValType::I32]));
             let signature =
                 self.members.iter().find_map(|member| member.object.signature(member.object.find(name)?));
-            let Some(signature) = signature else { continue };
+            let Some(signature) = signature.or(listed.as_ref()) else { continue };
             let parameters: Vec<_> = signature
                 .params()
                 .iter()

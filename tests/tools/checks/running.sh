@@ -287,7 +287,8 @@ test_undefined_behaviour_is_reported() { # lind
 test_coverage_is_counted() { # lind llvm-cov-19
   printf '%s\n' 'int twice(int n) {' 'return 2 * n;' '}' >library.c
   printf '%s\n' '#include <unistd.h>' '#include <sys/wait.h>' 'extern "C" int twice(int);' 'int main() {' \
-    'for (int n = 0; n < 3; n++)' 'try { throw twice(n); } catch (int) {}' 'if (fork()) wait(0);' 'return 0;' '}' >main.cpp
+    'bool is_parent = fork() && wait(0);' 'for (int n = 0; is_parent && n < 3; n++)' \
+    'twice(n);' 'return 0;' '}' >main.cpp
   mkdir objects
   lind-cc --coverage -shared -fPIC library.c -o libtwice.so
   lind-c++ --coverage -c main.cpp -o objects/main.o
@@ -295,4 +296,12 @@ test_coverage_is_counted() { # lind llvm-cov-19
   lind-run a.out
   says ' 3: +1:int twice' llvm-cov-19 gcov -t libtwice.so-library.gcda
   says ' 2: +8:return 0' llvm-cov-19 gcov -t objects/main.gcda
+}
+
+test_a_profile_names_the_busy_function() { # lind
+  program busy.c '#include <time.h>
+    static void spin(void) { for (volatile int turn = 0; turn < 10000000; turn++) {} }
+    int main(void) { while (clock() < CLOCKS_PER_SEC / 2) spin(); }'
+  lind-cc busy.c
+  says $'samples\n +[0-9.]+%  spin in a.out' lind-run --profile a.out
 }
