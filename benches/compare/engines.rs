@@ -61,7 +61,8 @@ pub fn run(tools: &Tools, module: &Path, args: &[String], dirs: &[PathBuf]) -> R
         let mut command = tools.command("lind-run", module.parent().unwrap_or(module));
         command
             .env("LIND_RUN_DIRS", std::env::join_paths(dirs)?)
-            .env("PYTHONPATH", dirs[0].join("python3.11/Lib"));
+            .env("PYTHONPATH", dirs[0].join("python3.11/Lib"))
+            .arg("--env=PYTHONPATH");
         return Ok(String::from_utf8(command.arg(module).args(args).output()?.stdout)?);
     }
     let engine = wasmtime()?;

@@ -14,7 +14,7 @@ use crate::toolchain::{Settings, TRIPLE};
 type Tool = fn(Vec<OsString>) -> Result<()>;
 
 /// Installed with the triple in front.
-const PREFIXED: [(&str, Tool); 12] = [
+const PREFIXED: [(&str, Tool); 13] = [
     ("cc", compile),
     ("gcc", compile),
     ("c++", compile_cxx),
@@ -25,6 +25,7 @@ const PREFIXED: [(&str, Tool); 12] = [
     ("ranlib", |args| binutils::llvm_tool("llvm-ranlib", args)),
     ("nm", |args| binutils::inspect("llvm-nm", args)),
     ("objdump", |args| binutils::inspect("llvm-objdump", args)),
+    ("readelf", |args| binutils::inspect("llvm-readelf", args)),
     ("strip", strip::run),
     ("pkg-config", binutils::pkg_config),
 ];

@@ -104,6 +104,10 @@ pub fn is_named_by(word: &OsString) -> bool {
     word == "-lgcov" || word == "-lubsan"
 }
 
+pub fn counts_lines(invocation: &Invocation) -> bool {
+    has_coverage(invocation) || invocation.has_flag(|flag| flag == b"-ftest-coverage")
+}
+
 fn has_coverage(invocation: &Invocation) -> bool {
     invocation.has_flag(|flag| matches!(flag, b"--coverage" | b"-coverage" | b"-fprofile-arcs"))
 }

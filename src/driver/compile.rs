@@ -108,12 +108,16 @@ pub fn translate(
     let has_wasm_exceptions = toolchain.setjmp == SetjmpMode::Exceptions;
     let has_exceptions = has_wasm_exceptions && language::has_exceptions(invocation, source);
     let ignored_hazards = invocation.own.ignored_hazards.clone();
-    let has_landing_pads = has_coroutines && has_exceptions && !ignored_hazards.contains(&Hazard::Coroutines);
+    // LLVM breaks coroutines that have WebAssembly's handlers, and counts no coverage in such a function.
+    let needs_landing_pads = has_coroutines && !ignored_hazards.contains(&Hazard::Coroutines)
+        || is_cxx && super::checking_runtimes::counts_lines(invocation);
+    let has_landing_pads = has_exceptions && needs_landing_pads;
     let rewrites = Rewrites {
         confines_tail_calls: has_coroutines && !language::decides_on_tail_calls(invocation),
         enables_exception_handling: has_landing_pads || has_wasm_exceptions && source.is_llvm_ir(),
         repairs: has_exceptions && !language::uses_lto(invocation),
         seldom_repairs: is_cxx && !language::optimizes(invocation),
+        survives_crash: is_cxx && has_exceptions && !has_landing_pads && language::optimizes(invocation),
         ignored_hazards,
     };
     if has_landing_pads {
@@ -154,7 +158,7 @@ pub fn translate(
 
 /// Makes clang write the landing pads of native targets, which the repair turns into WebAssembly's
 /// handlers. It does so if no flag, ours or the user's, asks for those.
-fn ask_for_landing_pads(clang: &mut Command) {
+pub fn ask_for_landing_pads(clang: &mut Command) {
     let mut args = std::mem::take(&mut clang.args).into_iter().peekable();
     while let Some(arg) = args.next() {
         let is_for_back_end = |option: &OsString| option.as_encoded_bytes().starts_with(b"-wasm-");

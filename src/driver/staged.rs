@@ -5,6 +5,7 @@
 //! ```
 
 use std::borrow::Cow;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -41,6 +42,10 @@ pub struct Staged {
     pub rewrites: Rewrites,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("clang crashed")]
+struct OptimizerCrashed;
+
 /// What happens to the IR between the stages.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rewrites {
@@ -52,6 +57,8 @@ pub struct Rewrites {
     pub repairs: bool,
     /// So it is with unoptimised C++. The IR then stays bitcode unless it has to be changed.
     pub seldom_repairs: bool,
+    /// The optimiser crashes at some loops among WebAssembly's handlers. It then gets landing pads instead.
+    pub survives_crash: bool,
     pub ignored_hazards: Vec<Hazard>,
 }
 
@@ -72,6 +79,19 @@ impl Staged {
     }
 
     pub fn run(&self) -> Result<()> {
+        match self.run_stages() {
+            Err(error) if error.is::<OptimizerCrashed>() => {
+                let mut again = self.clone();
+                super::compile::ask_for_landing_pads(&mut again.optimizer);
+                again.rewrites =
+                    Rewrites { enables_exception_handling: true, survives_crash: false, ..again.rewrites };
+                again.run_stages()
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn run_stages(&self) -> Result<()> {
         let scratch = files::scratch()?;
         let ir_file = scratch.path().join("optimized.ll");
         let Some(mut ir) = self.optimize(&ir_file)? else { return Ok(()) };
@@ -121,15 +141,32 @@ impl Staged {
         let (output, path) = if is_stream { (fallback, fallback) } else { (&*self.output, &*file) };
         let _ = std::fs::remove_file(path);
         interrupt::pending().paths.push(path.to_owned());
-        let ir = self
-            .first_stage(output)
-            .run()
-            .and_then(|()| path.exists().then(|| files::read(path)).transpose());
+        let ir =
+            self.run_first_stage(output).and_then(|()| path.exists().then(|| files::read(path)).transpose());
         if path.exists() {
             std::fs::remove_file(path).with_context(|| format!("cannot replace {}", path.display()))?;
         }
         interrupt::pending().paths.retain(|pending| pending != path);
         ir
+    }
+
+    fn run_first_stage(&self, output: &Path) -> Result<()> {
+        let mut command = self.first_stage(output);
+        // Standard input cannot be read twice.
+        if !self.rewrites.survives_crash || command.args.iter().any(|arg| arg == "-") {
+            return command.run();
+        }
+        let has_colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let flags =
+            ["-fno-crash-diagnostics"].into_iter().chain(has_colours.then_some("-fcolor-diagnostics"));
+        command.args.splice(..0, flags.map(Into::into));
+        let said = command.capture()?;
+        if !said.status.success() && memchr::memmem::find(&said.stderr, b"\nStack dump:\n").is_some() {
+            return Err(OptimizerCrashed.into());
+        }
+        std::io::stdout().write_all(&said.stdout)?;
+        std::io::stderr().write_all(&said.stderr)?;
+        command.check(said.status)
     }
 
     fn first_stage(&self, output: &Path) -> Command {

@@ -15,6 +15,7 @@ use crate::passes::hoist::{exnref::Translation, legacy::LegacyHoist};
 use crate::passes::leaf_frames::LeafFrames;
 use crate::passes::merge_locals::MergeLocals;
 use crate::passes::optimise::{idle_locals::IdleLocals, temporaries::Temporaries};
+use crate::passes::recursion_frames::RecursionFrames;
 use crate::passes::setjmp::{bypass::Bypass, landing::Landings, stack::StackReset, table::StackTables};
 use crate::passes::short_copies::ShortCopies;
 use crate::passes::signals::{Checks, Signals};
@@ -260,6 +261,16 @@ pub const PASSES: &[Row] = &[
         needs: &[Graph, PlainControlFlow],
         invalidates: &[CompilerFrames],
         prepare: |Setup { module, graph, .. }| with_bodies(ListGuards::prepare(module, graph)),
+        ..ROW
+    },
+    Row {
+        name: "recursion-frames",
+        is_wanted: |options| options.for_lind && options.signal_checks,
+        needs: &[Graph, PlainControlFlow],
+        invalidates: &[CompilerFrames],
+        prepare: |Setup { module, graph, excluded, .. }| {
+            with_bodies(RecursionFrames::prepare(module, graph, excluded))
+        },
         ..ROW
     },
     Row {

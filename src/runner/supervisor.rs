@@ -5,6 +5,7 @@
 //! tracer can say where it happened and in which process. Where tracing is forbidden, the run goes on without.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -84,7 +85,7 @@ impl Supervisor<'_> {
         BOOT.store(boot.as_raw(), Ordering::SeqCst);
         let ending = self.watch(boot)?;
         if let Some(profile) = &self.profile {
-            eprint!("lind-run: {profile}");
+            report(profile);
         }
         Ok(ending)
     }
@@ -151,7 +152,7 @@ impl Supervisor<'_> {
             SIGSEGV | SIGBUS | SIGILL | SIGFPE => {
                 if let Some(trap) = Trap::examine(thread, &mut self.process) {
                     let place = Place::of(thread, started_by);
-                    eprint!("lind-run: {place}: {trap}");
+                    report(format_args!("{place}: {trap}"));
                     // The runtime can end only a process whose main thread traps in the engine's own code.
                     if place.process == FIRST_PROCESS || !place.is_main_thread || trap.is_in_runtime {
                         return Some(self.death(trap.signal));
@@ -164,6 +165,11 @@ impl Supervisor<'_> {
         _ = ptrace::cont(thread, passed_on);
         None
     }
+}
+
+/// In one write, so that the program's output cannot come between the lines. Nobody may be reading.
+fn report(message: impl std::fmt::Display) {
+    _ = std::io::stderr().write_all(format!("lind-run: {message}").as_bytes());
 }
 
 /// What a thread of `lind-boot` runs.

@@ -47,6 +47,7 @@ pub struct CodeCache {
     tree: LindTree,
     boot_flags: Vec<OsString>,
     engine_key: String,
+    opened_at: SystemTime,
 }
 
 impl CodeCache {
@@ -62,6 +63,7 @@ impl CodeCache {
             tree: tree.clone(),
             boot_flags: boot_flags.to_vec(),
             engine_key,
+            opened_at: SystemTime::now(),
         })
     }
 
@@ -77,7 +79,7 @@ impl CodeCache {
             let _progress = (module.len() >= LONG_COMPILE).then(|| show_progress(name));
             compile(&self.tree, module, &dir.join(FILE), files::EXECUTABLE, &self.boot_flags)
                 .with_context(|| name.display().to_string())?;
-            make_room(fs::metadata(dir.join(FILE))?.len())
+            make_room(fs::metadata(dir.join(FILE))?.len(), self.opened_at)
         })?;
         // An installed prefix may be read-only, and is never trimmed.
         let _ = File::open(&dir).and_then(|dir| dir.set_modified(SystemTime::now()));
@@ -97,7 +99,8 @@ fn show_progress(name: &Path) -> ProgressBar {
 }
 
 /// Removes the entries that were used longest ago, until one of `size` bytes fits beside the others.
-fn make_room(size: u64) -> Result<()> {
+/// Those used since `spared_since` may be about to be mounted.
+fn make_room(size: u64, spared_since: SystemTime) -> Result<()> {
     let limit = std::env::var(LIMIT_VARIABLE).map_or(Ok(DEFAULT_LIMIT_MB), |text| text.parse());
     let limit = limit.with_context(|| format!("{LIMIT_VARIABLE} must be a number"))?.saturating_mul(1 << 20);
     let mut entries = Vec::new();
@@ -113,9 +116,9 @@ fn make_room(size: u64) -> Result<()> {
     }
     entries.sort_unstable();
     let mut total = size;
-    for (_, size, dir) in entries.into_iter().rev() {
+    for (last_use, size, dir) in entries.into_iter().rev() {
         total += size;
-        if total > limit {
+        if total > limit && last_use < spared_since {
             cache::remove(&dir);
         }
     }

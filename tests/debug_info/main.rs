@@ -123,7 +123,7 @@ fn split_dwarf_is_dropped(tools: Tools, dir: &Path) -> Result<()> {
 fn backtrace(tools: &Tools, dir: &Path, flags: &[&str]) -> Result<()> {
     let file = source("trap.c");
     tools.cc(dir, flags.iter().copied().chain(["-o", "trap", &file.to_string_lossy()]))?;
-    let output = tools.command("lind-run", dir).args(["--boot=--wasmtime-backtrace", "trap"]).output()?;
+    let output = tools.command("lind-run", dir).arg("trap").output()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     let mut rest = printed.as_str();
     for (number, _) in

@@ -202,7 +202,8 @@ check_postgresql-15() {
 
 build_git() {
   ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX" --without-tcltk
-  make NO_GETTEXT=1 NO_PERL=1 install
+  # Its Makefile has a meaning of its own for this variable.
+  env -u PROFILE make NO_GETTEXT=1 NO_PERL=1 install
 }
 
 check_git() {

@@ -124,6 +124,10 @@ fn trials() -> Vec<Trial> {
             }));
         }
     }
+    // Clang 18's optimiser crashes at this one.
+    trials.push(trial("wasi::a_crash_of_the_optimiser", Tools::wasi(18), |tools, dir| {
+        Program::generate(Language::Cxx17, 32112, &tools, dir)?.compare(&tools, &["-Os"])
+    }));
     for (hazard, language) in [
         ("phis", Language::Cxx17),
         ("copies", Language::Cxx17),

@@ -27,18 +27,20 @@ impl Sources {
         })
     }
 
-    /// `NAME at FILE:LINE` for each inlined function, and last for `function`. Empty without debug information.
+    /// `NAME at FILE:LINE:COLUMN` for each inlined function, and last for `function`. Empty without debug information.
     pub fn describe(&self, offset: u32, function: &str) -> Vec<String> {
         let mut described = Vec::new();
         let frames =
             self.context.find_frames(u64::from(offset).saturating_sub(self.code_start)).skip_all_loads();
         let Ok(mut frames) = frames else { return described };
         while let Ok(Some(frame)) = frames.next() {
-            let Some(addr2line::Location { file: Some(file), line, .. }) = frame.location else { continue };
+            let Some(addr2line::Location { file: Some(file), line, column }) = frame.location else {
+                continue;
+            };
             let symbol = frame.function.as_ref().and_then(|function| function.name.to_string_lossy().ok());
             let name =
                 symbol.map_or_else(|| function.to_owned(), |symbol| crate::toolchain::demangle(&symbol));
-            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            let line: String = line.into_iter().chain(column).map(|number| format!(":{number}")).collect();
             described.push(format!("{name} at {file}{line}"));
         }
         described

@@ -288,7 +288,7 @@ test_coverage_is_counted() { # lind llvm-cov-19
   printf '%s\n' 'int twice(int n) {' 'return 2 * n;' '}' >library.c
   printf '%s\n' '#include <unistd.h>' '#include <sys/wait.h>' 'extern "C" int twice(int);' 'int main() {' \
     'bool is_parent = fork() && wait(0);' 'for (int n = 0; is_parent && n < 3; n++)' \
-    'twice(n);' 'return 0;' '}' >main.cpp
+    'try { throw twice(n); } catch (int) {}' 'return 0;' '}' >main.cpp
   mkdir objects
   lind-cc --coverage -shared -fPIC library.c -o libtwice.so
   lind-c++ --coverage -c main.cpp -o objects/main.o
