@@ -32,6 +32,8 @@ pub fn exec(settings: &Settings, command: &[OsString]) -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let path =
         [runner.parent().unwrap_or(&runner).to_owned()].into_iter().chain(std::env::split_paths(&path));
+    // Last, so that scripts such as curl-config are found, and no module replaces a tool of this machine.
+    let path = path.chain(settings.search_prefix().map(|prefix| prefix.join("bin")));
     command.envs(settings.prefix.iter().flat_map(|prefix| install::variables(prefix)));
     command.args(args).env("PATH", std::env::join_paths(path)?).env(MARK_VARIABLE, "1");
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))

@@ -3,7 +3,7 @@
 //! Natively every call takes stack, so a program can guard its depth by the address of a local and
 //! `getrlimit`, as PostgreSQL does. Here a function without a frame takes only the engine's stack,
 //! which ends in a trap, and a large one takes far more of that than of ours. So in a program that asks for
-//! its limits, large functions take more, and so does one on each cycle of calls that has no frame.
+//! its limits, large functions take more, and so does one on each cycle of direct calls.
 //!
 //! ```text
 //! BODY   becomes   __stack_pointer -= 64;  BODY;  __stack_pointer += 64
@@ -15,8 +15,9 @@ use crate::error::Result;
 use crate::lind;
 use crate::wasm::{FunctionId, GlobalId, IdSet, Module, Op};
 
-/// The 100 KiB that such a program allows itself then hold 1,600 levels, with 320 bytes of the engine's for each.
-const FRAME_SIZE: i32 = 64;
+/// PostgreSQL allows itself 100 KiB, so a cycle must take a fifth of what it takes of the engine's 512 KiB.
+const FOR_CYCLE: i32 = 128;
+const FOR_LARGE_FUNCTION: i32 = 64;
 /// A function of this many operators has about 200 bytes of the engine's stack.
 const LARGE_FUNCTION: u32 = 200;
 
@@ -41,15 +42,15 @@ impl RecursionFrames {
 
 impl BodyPass for RecursionFrames {
     fn applies_to(&self, function: &Subject) -> bool {
-        let has_frame = || function.body.ops().any(|op| op == Op::GlobalGet(self.stack_pointer));
-        self.large.contains(function.id) || self.on_cycles.contains(function.id) && !has_frame()
+        self.large.contains(function.id) || self.on_cycles.contains(function.id)
     }
 
     fn run(&self, function: &mut Subject) -> Result<()> {
+        let size = if self.on_cycles.contains(function.id) { FOR_CYCLE } else { FOR_LARGE_FUNCTION };
         let pointer = self.stack_pointer;
         let step =
             |amount| [Op::GlobalGet(pointer), Op::I32Const(amount), Op::I32_ADD, Op::GlobalSet(pointer)];
-        function.body.surround(&step(-FRAME_SIZE), &step(FRAME_SIZE));
+        function.body.surround(&step(-size), &step(size));
         Ok(())
     }
 }

@@ -23,6 +23,6 @@ int main(void) {
     base = (uintptr_t)&limit;
     allowed = (limit.rlim_cur > 2 << 20 ? 2 << 20 : limit.rlim_cur) - (512 << 10);
     dive();
-    printf("stopped after more than 1000 calls: %d\n", steps > 1000);
+    printf("stopped after more than 500 calls: %d\n", steps > 500);
     return 0;
 }

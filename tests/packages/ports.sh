@@ -220,7 +220,8 @@ check_git() {
 }
 
 build_python3.11() {
-  ./configure --host="$TRIPLE" --build="$(cc -dumpmachine)" --with-build-python=python3.11 --prefix="$ROOT"
+  ./configure --host="$TRIPLE" --build="$(cc -dumpmachine)" --with-build-python=python3.11 --disable-ipv6 \
+    --prefix="$ROOT"
   make
 }
 
