@@ -24,9 +24,9 @@ patiently() {
   eventually "$@" 2>/dev/null || eventually "$@" 2>/dev/null || eventually "$@"
 }
 
-# make_check [ARGUMENT]...: at least 95% of the tests that are not skipped pass.
+# At least 95% of the tests that are not skipped pass.
 make_check() {
-  make -k check "$@" >check.log 2>&1 || true
+  make -k check >check.log 2>&1 || true
   grep -E '^(FAIL|ERROR|XPASS):' check.log | sort -u || true
   awk '/^# (PASS|XFAIL):/ { good += $3 } /^# (FAIL|ERROR|XPASS):/ { bad += $3 }
     END { print good + 0, "passed,", bad + 0, "failed"; exit !(good > 0 && good >= 19 * bad) }' check.log
@@ -39,7 +39,7 @@ build_dash() {
 }
 
 check_dash() {
-  program caller.c 'int main(void) { char line[9]; return !fgets(line, 9, popen("echo $((6 * 7))", "r")) || !puts(line); }'
+  program caller.c 'int main(void) { char line[9]; return !fgets(line, 9, popen("true | echo 42", "r")) || !puts(line); }'
   lind-cc caller.c
   prints 42 lind-run a.out
 }
@@ -138,6 +138,7 @@ check_nginx() {
       http { ssl_certificate certificate; ssl_certificate_key key; sendfile on;
         server { listen 127.0.0.1:$port; listen 127.0.0.1:$secure_port ssl; add_header Edition $1; } }" >conf/nginx.conf
   }
+  # shellcheck disable=SC2317 # the helpers call it
   is_edition() {
     curl --noproxy '*' -sI -m 5 "http://127.0.0.1:$port/text" | grep -q "Edition: $1"
   }
@@ -162,6 +163,7 @@ build_redis() {
 check_redis() {
   local port
   port=$(free_port)
+  # shellcheck disable=SC2317 # the helpers call it
   ask() {
     src/redis-cli -h 127.0.0.1 -p "$port" "$@"
   }

@@ -27,7 +27,7 @@ pub fn check(seed: u64) -> Result<Verdict> {
             anyhow::Ok((
                 machine.call("run", std::slice::from_ref(&argument))?,
                 machine.trace(),
-                machine.globals()[0].clone(),
+                machine.globals()[0],
             ))
         });
         ensure!(actual? == expected?, "it differs:\n{program}");
