@@ -17,7 +17,9 @@ extern _Atomic nanoseconds next_timer_check;
 
 /* These need process_lock. */
 void expire_timers(void);
-/* Whether a SIGALRM from the host was its timer's. */
+/* From now on, a SIGALRM that no mail describes is a tick of the host's timer. */
+void expect_host_alarms(void);
+/* Whether such a SIGALRM was one. */
 bool acknowledge_host_timer(void);
 /* Called when a timer's signal is taken. Returns how many expiries it stands for besides. */
 int settle_overruns(int timer);

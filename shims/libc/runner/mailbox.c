@@ -40,6 +40,9 @@ signal_set attach_mailbox(void) {
     if (is_host_error(address)) return 0;
     mailbox = (void *)address;
 
+    /* A tick of the program that executed this one may still be on its way. */
+    if (is_listener() && mailbox->is_wanted[SIGALRM]) expect_host_alarms();
+
     signal_set ignored = 0;
     for (int number = 1; !mailbox->has_started && number <= LAST_HOST_SIGNAL; number++) {
         if (mailbox->is_ignored_at_start[number]) ignored |= SIGNAL_BIT(number);

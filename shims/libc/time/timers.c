@@ -27,6 +27,7 @@ _Atomic nanoseconds next_timer_check = NEVER;
 #define PARKED (NEVER - 1)
 /* When the host's timer goes off. */
 static nanoseconds host_timer_due = NEVER;
+static bool has_used_host_timer;
 
 static struct timer *find_timer(int id) {
     static const int interval_signals[] = {[ITIMER_REAL] = SIGALRM, [ITIMER_VIRTUAL] = SIGVTALRM, [ITIMER_PROF] = SIGPROF};
@@ -44,13 +45,18 @@ static void set_host_timer(nanoseconds value, nanoseconds interval) {
     host(HOST_SETITIMER, ITIMER_REAL, host_address(setting), 0);
 }
 
+void expect_host_alarms(void) {
+    has_used_host_timer = true;
+    claim_from_host(SIGNAL_BIT(SIGALRM));
+}
+
 /* The host's timer is left to run out even if nothing is due then: each start costs it a thread. */
 static void schedule_check(nanoseconds wait) {
     nanoseconds due = deadline_after(wait);
     next_timer_check = due;
     if (due == NEVER && host_timer_due == PARKED) stop_host_timer();
     if (due >= host_timer_due) return;
-    claim_from_host(SIGNAL_BIT(SIGALRM));
+    expect_host_alarms();
     host_timer_due = due;
     /* It repeats, since the main thread can miss a signal that comes just as it blocks. */
     set_host_timer(MAXIMUM(wait, 1), 100 * MILLISECOND);
@@ -64,7 +70,8 @@ void stop_host_timer(void) {
 }
 
 bool acknowledge_host_timer(void) {
-    if (host_timer_due == NEVER || read_clock(CLOCK_MONOTONIC) < host_timer_due) return false;
+    /* The host can deliver a tick long after the timer was set anew or stopped. */
+    if (host_timer_due == NEVER || read_clock(CLOCK_MONOTONIC) < host_timer_due) return has_used_host_timer;
     set_host_timer(INT_MAX * SECOND, 0);
     forget_host_alarm();
     host_timer_due = PARKED;
