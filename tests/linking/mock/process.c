@@ -23,6 +23,7 @@ int *__errno_location(void) {
 }
 
 char *getenv(const char *name) { return NULL; }
+const char *find_machine_code(const char *path, char *room) { return path; }
 void signal_callback(int handler, int number) { __builtin_trap(); }
 
 /* A block has its size before it. None is used twice, so that a use after free shows. */
