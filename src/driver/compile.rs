@@ -109,15 +109,15 @@ pub fn translate(
     let has_exceptions = has_wasm_exceptions && language::has_exceptions(invocation, source);
     let ignored_hazards = invocation.own.ignored_hazards.clone();
     // LLVM breaks coroutines that have WebAssembly's handlers, and counts no coverage in such a function.
-    let needs_landing_pads = has_coroutines && !ignored_hazards.contains(&Hazard::Coroutines)
-        || is_cxx && super::checking_runtimes::counts_lines(invocation);
-    let has_landing_pads = has_exceptions && needs_landing_pads;
+    let may_use_landing_pads = is_cxx && has_exceptions && !ignored_hazards.contains(&Hazard::Coroutines);
+    let has_landing_pads =
+        may_use_landing_pads && (has_coroutines || super::checking_runtimes::counts_lines(invocation));
     let rewrites = Rewrites {
         confines_tail_calls: has_coroutines && !language::decides_on_tail_calls(invocation),
         enables_exception_handling: has_landing_pads || has_wasm_exceptions && source.is_llvm_ir(),
         repairs: has_exceptions && !language::uses_lto(invocation),
         seldom_repairs: is_cxx && !language::optimizes(invocation),
-        survives_crash: is_cxx && has_exceptions && !has_landing_pads && language::optimizes(invocation),
+        survives_crash: may_use_landing_pads && !has_landing_pads && language::optimizes(invocation),
         ignored_hazards,
     };
     if has_landing_pads {

@@ -9,7 +9,7 @@ use nix::unistd::{Group, User, getegid, geteuid};
 use super::root::{Entry, Layout, Root};
 use super::share::{Share, is_home_or_above, users_folders};
 use crate::system::namespaces::Access;
-use crate::toolchain::{LindTree, Settings, cache};
+use crate::toolchain::{LindTree, Settings, TRIPLE, cache};
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LOCAL_CONVENTIONS: [&str; 2] = ["/usr/lib/locale", "/etc/localtime"];
@@ -30,8 +30,14 @@ fn real(path: &Path) -> Result<PathBuf> {
 impl Sandbox {
     pub fn new(settings: &Settings, tree: &LindTree) -> Result<Self> {
         let lindfs = real(&tree.lindfs())?;
-        let own_folder = std::env::current_exe()?.with_file_name("");
-        let toolchain = vec![real(&tree.root)?, real(settings.prefix.as_ref().unwrap_or(&own_folder))?];
+        // Not the whole of either, since users may keep their work there too.
+        let in_tree = ["build", "lindfs", "src"].map(|part| tree.root.join(part));
+        let in_prefix = settings
+            .prefix
+            .iter()
+            .flat_map(|prefix| ["etc", "lib", "share", TRIPLE].map(|part| prefix.join(part)));
+        let parts = in_tree.into_iter().chain(in_prefix).chain([std::env::current_exe()?.with_file_name("")]);
+        let toolchain = parts.flat_map(|part| part.canonicalize()).collect();
         let mut sandbox =
             Self { layout: Layout::default(), toolchain, cache: real(&cache::user_cache()?)?, lindfs };
 
