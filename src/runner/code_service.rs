@@ -18,11 +18,10 @@ use anyhow::{Result, ensure};
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
 use super::root::Root;
+use super::service_path;
 use crate::toolchain::libraries::MODULE_MAGIC;
 use crate::toolchain::machine_code::CodeCache;
 
-const SOCKET: &str = "/run/lind-cc/socket";
-const CODE_FOLDER: &str = "/run/lind-cc/code";
 const LARGEST_MODULE: u64 = 1 << 30;
 
 /// A module, and the machine code that stands for it.
@@ -47,7 +46,7 @@ pub struct CodeService {
 impl CodeService {
     /// `compiled` is what the program starts with.
     pub fn start(root: Root, cache: CodeCache, compiled: Vec<Compiled>) -> Result<Arc<Self>> {
-        let listener = UnixListener::bind(root.writable(Path::new(SOCKET)))?;
+        let listener = UnixListener::bind(root.writable(&service_path("socket")))?;
         let service = Arc::new(Self {
             root,
             cache,
@@ -114,7 +113,7 @@ impl CodeService {
         let code = self.cache.of_bytes(&bytes, path)?;
 
         let number = self.requests.fetch_add(1, Ordering::SeqCst);
-        let mut answer = Path::new(CODE_FOLDER).join(number.to_string());
+        let mut answer = service_path("code").join(number.to_string());
         answer.extend(without_dots(path));
         self.root.add_file(&answer, &code)?;
         self.remember(Compiled { module, code, name: path.to_owned() })?;

@@ -4,13 +4,12 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use anyhow::Result;
 
 use super::root::Root;
+use super::service_path;
 
-const PATH: &str = "/run/lind-cc/mailbox";
 const SIZE: u64 = 4096;
 
 /// Each is the offset of one byte, or of an array of them.
@@ -31,7 +30,7 @@ pub struct Mailbox(File);
 
 impl Mailbox {
     pub fn create(root: &Root) -> Result<Self> {
-        Ok(Self(root.add_writable_file(Path::new(PATH), SIZE)?))
+        Ok(Self(root.add_writable_file(&service_path("mailbox"), SIZE)?))
     }
 
     pub fn get(&self, field: Field, index: i32) -> u8 {

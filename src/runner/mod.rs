@@ -40,6 +40,11 @@ const EXCEPTION_HEAP: u64 = 1 << 30;
 /// In the root: the mailbox, the socket and the machine code.
 const SERVICE_FOLDER: &str = "/run/lind-cc";
 
+/// The program's path for something in that folder.
+fn service_path(name: &str) -> PathBuf {
+    Path::new(SERVICE_FOLDER).join(name)
+}
+
 /// What `shims/libc/process/start.c` is told, and removes from the environment.
 const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
@@ -103,7 +108,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     boot.env_clear().envs(inherited).env("HOME", SERVICE_FOLDER).env("LIND_LOG_OUTPUT", "none");
 
     let root = sandbox.build()?;
-    files::create_dir(&root.writable(&Path::new(SERVICE_FOLDER).join(".cache/wasmtime")))?;
+    files::create_dir(&root.writable(&service_path(".cache/wasmtime")))?;
     let mailbox = Arc::new(Mailbox::create(&root)?);
     let code = CodeService::start(root, cache, modules.compiled)?;
     signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;

@@ -90,7 +90,7 @@ impl Placer<'_> {
         }
         let mut folders = Vec::new();
         if let Some(runtime) = &libraries.shared_cxx {
-            let folder = Path::new(super::SERVICE_FOLDER).join("lib");
+            let folder = super::service_path("lib");
             self.sandbox.put_file(&folder.join(cxx::SONAME), runtime);
             folders.push(folder);
         }
