@@ -7,12 +7,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::manage::debian::stand_in;
 use crate::system::files;
 use crate::system::process::Command;
 use crate::toolchain::{Llvm, Settings};
 use crate::wasm;
 
-pub fn find_llvm_tool(name: &str) -> Result<Command> {
+fn find_llvm_tool(name: &str) -> Result<Command> {
     Ok(Command::new(Llvm::find(Settings::load()?.clang.as_deref())?.tool(name)?))
 }
 
@@ -51,14 +52,40 @@ pub fn inspect(name: &str, mut args: Vec<OsString>) -> Result<()> {
     std::process::exit(output.status.code().unwrap_or(1))
 }
 
+/// Debian's tools read what GNU's prints, so that gets the stand-ins.
+pub fn objdump(args: Vec<OsString>) -> Result<()> {
+    if args.iter().any(|arg| stand_in::build_id_of(arg.as_ref()).is_some()) {
+        return Command::new("objdump").args(args).exec();
+    }
+    inspect("llvm-objdump", args)
+}
+
+/// Of a stand-in, dh_strip asks for a copy as the debug file, and then for a link to that.
+pub fn objcopy(args: Vec<OsString>) -> Result<()> {
+    match &args[..] {
+        [.., last] if stand_in::build_id_of(last.as_ref()).is_some() => Ok(()),
+        [.., input, output] if stand_in::build_id_of(input.as_ref()).is_some() => {
+            files::copy(input.as_ref(), output.as_ref())
+        }
+        _ => llvm_tool("llvm-objcopy", args),
+    }
+}
+
 /// Runs pkg-config on the search prefix, and never on this machine's libraries.
 pub fn pkg_config(args: Vec<OsString>) -> Result<()> {
-    let prefix = Settings::load()?.search_prefix();
-    let dirs =
-        prefix.iter().flat_map(|prefix| ["lib/pkgconfig", "share/pkgconfig"].map(|dir| prefix.join(dir)));
+    let settings = Settings::load()?;
+    let dirs = settings
+        .installed_dirs("lib")
+        .into_iter()
+        .chain(settings.search_prefix().map(|prefix| prefix.join("share")));
     let mut command = Command::new("pkg-config").args(args).to_std();
     if std::env::var_os("PKG_CONFIG_LIBDIR").is_none() {
-        command.env("PKG_CONFIG_LIBDIR", std::env::join_paths(dirs)?);
+        command.env("PKG_CONFIG_LIBDIR", std::env::join_paths(dirs.map(|dir| dir.join("pkgconfig")))?);
+    }
+    // The files of Debian's packages name folders below /usr.
+    if let Some(root) = settings.package_root.filter(|_| std::env::var_os("PKG_CONFIG_SYSROOT_DIR").is_none())
+    {
+        command.env("PKG_CONFIG_SYSROOT_DIR", root);
     }
     Err(command.exec()).context("cannot run pkg-config")
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::lind_compile::{self, Language};
 use super::{binutils, exit_with, opt, strip};
 use crate::driver;
+use crate::manage::debian;
 use crate::toolchain::{Settings, TRIPLE};
 
 type Tool = fn(Vec<OsString>) -> Result<()>;
@@ -24,7 +25,7 @@ const PREFIXED: [(&str, Tool); 13] = [
     ("ar", |args| binutils::llvm_tool("llvm-ar", args)),
     ("ranlib", |args| binutils::llvm_tool("llvm-ranlib", args)),
     ("nm", |args| binutils::inspect("llvm-nm", args)),
-    ("objdump", |args| binutils::inspect("llvm-objdump", args)),
+    ("objdump", binutils::objdump),
     ("readelf", |args| binutils::inspect("llvm-readelf", args)),
     ("strip", strip::run),
     ("pkg-config", binutils::pkg_config),
@@ -46,8 +47,8 @@ const FURTHER: [(&str, Tool); 11] = [
     ("as", |args| compile([vec!["-c".into(), "-xassembler".into()], args].concat())),
     ("addr2line", |args| binutils::llvm_tool("llvm-addr2line", args)),
     ("c++filt", |args| binutils::llvm_tool("llvm-cxxfilt", args)),
-    ("objcopy", |args| binutils::llvm_tool("llvm-objcopy", args)),
-    ("readelf", |args| binutils::inspect("llvm-readelf", args)),
+    ("objcopy", binutils::objcopy),
+    ("pkgconf", binutils::pkg_config),
     ("size", |args| binutils::inspect("llvm-size", args)),
     ("strings", |args| binutils::llvm_tool("llvm-strings", args)),
 ];
@@ -62,6 +63,9 @@ pub fn main() -> ExitCode {
     let mut args = std::env::args_os();
     let called_as = args.next().unwrap_or_default();
     let name = Path::new(&called_as).file_name().unwrap_or_default().to_string_lossy();
+    if debian::helpers::NAMES.contains(&&*name) {
+        return exit_with(&name, || debian::helpers::run(&name, args.collect()));
+    }
     let (name, tool) = tool_named(&name).map_or(("lind-cc", compile as Tool), |tool| (&name, tool));
     exit_with(name, || tool(args.collect()))
 }

@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// Share this folder too; LIND_RUN_DIRS lists more, separated by colons
     #[arg(long = "dir", value_name = "HOST[:GUEST][:ro]", value_parser = OsStringValueParser::new().try_map(Share::parse))]
     shares: Vec<Share>,
+    /// Use the packages that `lind-toolchain deb-install` has put there; the default is LIND_PACKAGE_ROOT
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
     /// Pass this variable too
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     variables: Vec<OsString>,
@@ -90,7 +93,8 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
         let listed = std::env::var_os(DIRS_VARIABLE).unwrap_or_default();
         args.shares.extend(std::env::split_paths(&listed).filter(|dir| dir != "").map(Share::writable));
         let environment = Environment::new(args.env_all, &args.variables)?;
-        let settings = Settings::load()?;
+        let mut settings = Settings::load()?;
+        settings.package_root = args.root.or(settings.package_root);
         let program = find_program(&settings, Path::new(&args.command[0]));
 
         let interface = Interface::read_runnable(&program)?;
@@ -124,11 +128,16 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
 }
 
 /// A name that is no file here may be one in the search prefix's `bin`, or a path within lindfs.
+/// With a package root, a path means that root's file before this machine's.
 fn find_program(settings: &Settings, named: &Path) -> PathBuf {
+    let within = |root: &Path| root.join(named.strip_prefix("/").unwrap_or(named));
+    let in_root = settings.package_root.as_deref().map(within);
+    if let Some(path) = in_root.filter(|path| named.is_absolute() && path.is_file()) {
+        return path;
+    }
     let installed =
         settings.search_prefix().filter(|_| named.is_relative()).map(|prefix| prefix.join("bin").join(named));
-    let in_lindfs =
-        LindTree::find(settings).map(|tree| tree.lindfs().join(named.strip_prefix("/").unwrap_or(named)));
+    let in_lindfs = LindTree::find(settings).map(|tree| within(&tree.lindfs()));
     let mut elsewhere = installed.into_iter().chain(in_lindfs);
-    elsewhere.find(|path| !named.exists() && path.is_file()).unwrap_or_else(|| named.to_owned())
+    elsewhere.find(|path| !named.is_file() && path.is_file()).unwrap_or_else(|| named.to_owned())
 }

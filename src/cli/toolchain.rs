@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 use super::{cc, exit_with, opt, run};
 use crate::driver::OwnOptions;
-use crate::manage::{build_cxx, deploy, doctor, install, precompile, shell};
+use crate::manage::{build_cxx, debian, deploy, doctor, install, precompile, shell};
 use crate::system::files;
 use crate::toolchain::{LindTree, Settings, Toolchain};
 
@@ -52,6 +52,12 @@ enum Args {
         #[arg(trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Build unpacked Debian source packages for wasm32, and leave the binary packages beside them
+    Deb(debian::BuildOptions),
+    /// Install packages that `deb` has built, with their dependencies, into a root or into lindfs
+    DebInstall(debian::InstallOptions),
+    #[command(subcommand, hide = true)]
+    DebStep(debian::Step),
     /// Replace modules by machine code for this machine, which starts faster
     Precompile {
         /// A module, or a folder such as a DESTDIR
@@ -102,6 +108,9 @@ pub fn main() -> ExitCode {
                 std::io::stdout().write_all(&install::environment(&prefix)?)?;
             }
             Args::Shell { command } => shell::exec(&settings, &command)?,
+            Args::Deb(options) => debian::build_all(settings, &options)?,
+            Args::DebInstall(options) => debian::install(settings, &options)?,
+            Args::DebStep(step) => step.take()?,
             Args::Precompile { paths } => {
                 let tree = LindTree::find(&settings)
                     .context("precompiling needs the Lind runtime; set LIND_WASM_ROOT")?;

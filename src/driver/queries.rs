@@ -7,13 +7,14 @@ use anyhow::Result;
 
 use super::flags::compiler::Query;
 use crate::system::process::{Command, joined};
-use crate::toolchain::{TRIPLE, Toolchain};
+use crate::toolchain::{DEBIAN_TRIPLE, TRIPLE, Toolchain};
 
 /// The answer, without its final newline.
 pub fn answer(toolchain: &Toolchain, query: Query, name: &OsStr) -> Result<OsString> {
     let tools_dir = std::env::current_exe()?.with_file_name("");
     let or_name = |found: Option<PathBuf>| found.map_or_else(|| name.to_owned(), PathBuf::into_os_string);
     Ok(match query {
+        Query::Triple if toolchain.settings.package_root.is_some() => DEBIAN_TRIPLE.into(),
         Query::Triple if toolchain.profile().is_lind => TRIPLE.into(),
         Query::Triple => "wasm32-unknown-wasi".into(),
         Query::FullVersion => Command::new(&toolchain.llvm.clang).arg("-dumpversion").read()?.into(),

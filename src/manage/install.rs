@@ -16,7 +16,7 @@ pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolch
 const SHARE: &str = "share/lind-cc";
 const CMAKE_FILE: (&str, &str) = ("toolchain.cmake", include_str!("../../shims/build/toolchain.cmake"));
 const MESON_FILE: (&str, &str) = ("cross.meson", include_str!("../../shims/build/cross.meson"));
-const SITE_FILE: (&str, &str) = ("config.site", include_str!("../../shims/build/config.site"));
+pub(super) const SITE_FILE: (&str, &str) = ("config.site", include_str!("../../shims/build/config.site"));
 
 /// Installs the tools with the current settings. `links` are the other names of `lind-cc`.
 pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item = String>) -> Result<()> {

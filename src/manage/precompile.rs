@@ -15,9 +15,7 @@ pub fn in_place(tree: &LindTree, path: &Path) -> Result<Vec<PathBuf>> {
     if path.is_dir() {
         for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
             let entry = entry?;
-            if entry.file_type().is_file()
-                && Interface::read(entry.path()).is_ok_and(|module| module.has_asyncify)
-            {
+            if is_finished_module(entry.path()) {
                 modules.push(entry.into_path());
             }
         }
@@ -25,6 +23,15 @@ pub fn in_place(tree: &LindTree, path: &Path) -> Result<Vec<PathBuf>> {
         Interface::read(path)?;
         modules.push(path.canonicalize()?);
     }
-    Threads::claim().for_each(&modules, |module| precompile(tree, module, module))?;
+    all(tree, &modules)?;
     Ok(modules)
+}
+
+pub fn all(tree: &LindTree, modules: &[PathBuf]) -> Result<()> {
+    Threads::claim().for_each(modules, |module| precompile(tree, module, module))
+}
+
+/// A link to one is none.
+pub fn is_finished_module(path: &Path) -> bool {
+    path.is_file() && !path.is_symlink() && Interface::read(path).is_ok_and(|module| module.has_asyncify)
 }

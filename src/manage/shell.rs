@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rustix::mount::{MountFlags, mount};
@@ -18,13 +18,16 @@ use crate::toolchain::libraries::{MODULE_MAGIC, PRECOMPILED_MAGIC};
 
 const INTERPRETERS: &str = "/proc/sys/fs/binfmt_misc";
 /// Build systems and prompts can go by it.
-const MARK_VARIABLE: &str = "LIND_SHELL";
+pub(super) const MARK_VARIABLE: &str = "LIND_SHELL";
 
 /// Becomes `command`, or the user's shell, and so returns only an error.
 pub fn exec(settings: &Settings, command: &[OsString]) -> Result<()> {
-    let runner = std::env::current_exe()?.with_file_name("lind-run");
-    ensure!(runner.is_file(), "cannot find {}", runner.display());
-    make_modules_executable(&runner).context("this machine cannot start modules like native programs")?;
+    let (user, group) = (geteuid(), getegid());
+    let runner = enter_as_root()?;
+    // The table holds in the namespaces below too, so the user gets their own ids back in one.
+    if !user.is_root() {
+        namespaces::enter_users(user, group)?;
+    }
 
     let user_shell = [std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into())];
     let (program, args) = command.split_first().unwrap_or((&user_shell[0], &[]));
@@ -39,10 +42,17 @@ pub fn exec(settings: &Settings, command: &[OsString]) -> Result<()> {
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
 }
 
+/// Makes this process the root of namespaces in which modules are executable. Returns the program that runs them.
+pub(super) fn enter_as_root() -> Result<PathBuf> {
+    let runner = std::env::current_exe()?.with_file_name("lind-run");
+    ensure!(runner.is_file(), "cannot find {}", runner.display());
+    make_modules_executable(&runner).context("this machine cannot start modules like native programs")?;
+    Ok(runner)
+}
+
 fn make_modules_executable(runner: &Path) -> Result<()> {
-    let (user, group) = (geteuid(), getegid());
     // Only a namespace's root can add an interpreter.
-    if user.is_root() {
+    if geteuid().is_root() {
         namespaces::enter_users_as_root()?;
     } else {
         namespaces::enter_users(Uid::ROOT, Gid::ROOT)?;
@@ -57,6 +67,5 @@ fn make_modules_executable(runner: &Path) -> Result<()> {
         std::fs::write(Path::new(INTERPRETERS).join("register"), fields.join(&b'\x01'))
             .with_context(|| format!("cannot register {} as an interpreter", runner.display()))?;
     }
-    // The table holds in the namespaces below too, so the user gets their own ids back in one.
-    if user.is_root() { Ok(()) } else { namespaces::enter_users(user, group) }
+    Ok(())
 }

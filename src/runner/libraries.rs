@@ -10,6 +10,10 @@ use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::{Interface, LoadOrder, SearchPath, libraries_in};
 use crate::toolchain::{LindTree, Settings, Toolchain, cxx};
 
+/// As in `shims/libc/loader/search.c`.
+const STANDARD_FOLDERS: [&str; 5] =
+    ["usr/local/lib", "lib/wasm32-linux-gnu", "usr/lib/wasm32-linux-gnu", "lib", "usr/lib"];
+
 pub struct Libraries {
     /// On a machine without the toolchain, the C library in lindfs has to do.
     pub libc: Option<Libc>,
@@ -56,10 +60,10 @@ impl Libraries {
     ) -> Result<Self> {
         let mut standard_folders: Vec<PathBuf> =
             shared_cxx.iter().map(|file| file.with_file_name("")).collect();
-        standard_folders.extend(settings.search_prefix().map(|prefix| prefix.join("lib")));
+        standard_folders.extend(settings.installed_dirs("lib"));
         let from_user: Vec<PathBuf> =
             std::env::var_os("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths).collect();
-        let in_lindfs = ["usr/local/lib", "lib", "usr/lib"].map(|dir| tree.lindfs().join(dir));
+        let in_lindfs = STANDARD_FOLDERS.map(|dir| tree.lindfs().join(dir));
         let search = SearchPath { first: from_user, last: [&standard_folders[..], &in_lindfs].concat() };
 
         let mut needed = LoadOrder::default();

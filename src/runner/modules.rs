@@ -94,9 +94,7 @@ impl Placer<'_> {
             self.sandbox.put_file(&folder.join(cxx::SONAME), runtime);
             folders.push(folder);
         }
-        if let Some(dir) =
-            settings.search_prefix().map(|prefix| prefix.join("lib")).filter(|dir| dir.is_dir())
-        {
+        for dir in settings.installed_dirs("lib").into_iter().filter(|dir| dir.is_dir()) {
             folders.push(self.sandbox.show_dir(&dir)?);
         }
         // The way to these may lead through links that the program cannot see.

@@ -12,10 +12,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::mount::{MountFlags, mount};
 
 use crate::system::files;
-use crate::system::namespaces::{self, Access, Mount};
+use crate::system::namespaces::{self, Access, Mount, mount_memory};
 
 /// What the program finds at a path.
 #[derive(Clone, PartialEq)]
@@ -148,10 +147,6 @@ impl Layout {
         !self.layers.iter().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
             && self.entries_below(dir).all(covers)
     }
-}
-
-fn mount_memory(place: &Path, options: &std::ffi::CStr) -> Result<()> {
-    Ok(mount("tmpfs", place, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)?)
 }
 
 fn take_step(place: &Path, step: Step) -> Result<()> {

@@ -17,6 +17,7 @@ const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", 
 
 pub struct Sandbox {
     lindfs: PathBuf,
+    package_root: Option<PathBuf>,
     layout: Layout,
     /// What stays read-only even inside a shared folder, unless the user names it.
     toolchain: Vec<PathBuf>,
@@ -37,16 +38,19 @@ impl Sandbox {
             .iter()
             .flat_map(|prefix| ["etc", "lib", "share", TRIPLE].map(|part| prefix.join(part)));
         let parts = in_tree.into_iter().chain(in_prefix).chain([std::env::current_exe()?.with_file_name("")]);
-        let toolchain = parts.flat_map(|part| part.canonicalize()).collect();
-        let mut sandbox =
-            Self { layout: Layout::default(), toolchain, cache: real(&cache::user_cache()?)?, lindfs };
+        let package_root = settings.package_root.as_deref().map(real).transpose()?;
+        let toolchain = parts.flat_map(|part| part.canonicalize()).chain(package_root.clone()).collect();
+        let cache = real(&cache::user_cache()?)?;
+        let mut sandbox = Self { layout: Layout::default(), toolchain, cache, lindfs, package_root };
 
         let entries = &mut sandbox.layout.entries;
         entries.extend(SCRATCH_FOLDERS.map(|dir| (dir.into(), Entry::Scratch)));
         for device in DEVICES.map(PathBuf::from).into_iter().filter(|device| device.exists()) {
             entries.insert(device.clone(), Entry::Host(device, Access::Device));
         }
-        if let Some(prefix) = settings.search_prefix().and_then(|prefix| prefix.canonicalize().ok()) {
+        if let Some(root) = &sandbox.package_root {
+            sandbox.layout.layers.push(("/".into(), root.clone()));
+        } else if let Some(prefix) = settings.search_prefix().and_then(|prefix| prefix.canonicalize().ok()) {
             sandbox.add_search_prefix(&prefix);
         }
         sandbox.layout.layers.push(("/".into(), sandbox.lindfs.clone()));
@@ -93,7 +97,12 @@ impl Sandbox {
 
     /// The program's path for one of this machine that has no links. Lind takes only UTF-8.
     fn seen_as(&self, path: &Path) -> PathBuf {
-        Path::new("/").join(&*path.strip_prefix(&self.lindfs).unwrap_or(path).to_string_lossy())
+        Path::new("/").join(&*self.within_root(path).unwrap_or(path).to_string_lossy())
+    }
+
+    /// For a path in one of the folders that the program sees as `/`.
+    fn within_root<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        self.package_root.iter().chain([&self.lindfs]).find_map(|root| path.strip_prefix(root).ok())
     }
 
     /// What the program finds at `path` by way of an entry at or above it.
@@ -156,7 +165,7 @@ impl Sandbox {
         let dir = real(dir)?;
         let path = self.seen_as(&dir);
         if self.reached_at(&path).is_none()
-            && !dir.starts_with(&self.lindfs)
+            && self.within_root(&dir).is_none()
             && !Path::new("/lib").starts_with(&path)
         {
             self.layout.entries.insert(path.clone(), Entry::Host(dir, Access::Read));

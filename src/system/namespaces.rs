@@ -1,5 +1,6 @@
 //! Private users and mounts, which need no privilege and which no other process sees.
 
+use std::ffi::{CStr, CString};
 use std::io::Write;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::path::Path;
@@ -8,7 +9,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::CWD;
 use rustix::mount::{
-    MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount_change, move_mount, open_tree,
+    MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change, move_mount,
+    open_tree,
 };
 use rustix::process::{Gid, Uid, getegid, geteuid, getpid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
@@ -102,6 +104,26 @@ impl Mount {
 /// Makes the mount at `place` read-only, but none below it.
 pub fn make_read_only(place: &Path) -> Result<()> {
     restrict(&open_tree(CWD, place, OpenTreeFlags::OPEN_TREE_CLOEXEC)?, Access::Read, 0)
+}
+
+/// Makes every mount read-only. Devices keep working.
+pub fn make_all_read_only() -> Result<()> {
+    let root = open_tree(CWD, "/", OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+    change_attributes(&root, libc::MOUNT_ATTR_RDONLY, 0, libc::AT_RECURSIVE)
+}
+
+/// Covers a folder with an empty one in memory.
+pub fn mount_memory(place: &Path, options: &CStr) -> Result<()> {
+    mount("tmpfs", place, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)
+        .with_context(|| format!("cannot mount on {}", place.display()))
+}
+
+/// Covers the folder `place` with a read-only one that has what it has, and besides that what `beneath` has.
+/// Neither path may have a colon or a comma.
+pub fn merge_beneath(place: &Path, beneath: &Path) -> Result<()> {
+    let options = CString::new(format!("lowerdir={}:{}", place.display(), beneath.display()))?;
+    mount("overlay", place, "overlay", MountFlags::RDONLY, &*options)
+        .with_context(|| format!("cannot mount an overlay on {}", place.display()))
 }
 
 fn restrict(mount: &impl AsFd, access: Access, flags: libc::c_int) -> Result<()> {

@@ -55,6 +55,12 @@ impl Command {
         self.check(self.execute(|command| command)?.status)
     }
 
+    /// Runs the command without input, and with both its outputs in a file.
+    pub fn run_into(&self, log: &std::fs::File) -> Result<()> {
+        let log = log.try_clone()?;
+        self.check(self.execute(|command| command.stdin_null().stderr_to_stdout().stdout_file(log))?.status)
+    }
+
     /// Runs the command and returns what it printed. Its status is for [`Self::check`].
     pub fn capture(&self) -> Result<Output> {
         self.execute(|command| command.stdout_capture().stderr_capture())

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::description::{Description, Reference, module_flag, symbol_flag};
 use crate::lind;
 use crate::system::files;
-use crate::wasm::{Data, ExternalKind, FuncType, GlobalSource, ImportName, Module};
+use crate::wasm::{Data, ExternalKind, FuncType, GlobalSource, ImportName, Module, custom};
 
 /// The libraries that Lind preloads for every dynamic program.
 pub const ALWAYS_PRELOADED: [&str; 2] = ["libc.so", "libm.so"];
@@ -26,6 +26,10 @@ pub struct Interface {
     pub soname: String,
     /// Whether it is for Lind rather than for WASI.
     pub is_for_lind: bool,
+    /// Whether it is still to be linked.
+    pub is_object: bool,
+    pub is_dynamic: bool,
+    pub is_program: bool,
     /// Whether our loader binds it. Otherwise the host does, which loads no library by itself.
     pub is_described: bool,
     pub opens_libraries: bool,
@@ -37,6 +41,8 @@ pub struct Interface {
     pub run_paths: Vec<String>,
     /// The symbols that the loader publishes, each function with its type.
     pub exports: HashMap<String, Option<FuncType>>,
+    /// Those of them that its sources define.
+    pub symbols: Vec<String>,
     /// Those of them that the host is given under another name.
     pub shadows: HashSet<String>,
     pub imports: Vec<Import>,
@@ -69,6 +75,7 @@ impl Interface {
             path: path.to_owned(),
             soname: soname(Some(&description.name), path),
             is_for_lind: true,
+            is_dynamic: true,
             has_asyncify: true,
             ..Self::default()
         };
@@ -109,7 +116,9 @@ impl Interface {
         };
         self.imports = foreign.map(import).collect();
         self.exports = exports;
+        self.symbols = description.symbols.iter().map(|symbol| symbol.name.clone()).collect();
         self.is_described = true;
+        self.is_program = description.has(module_flag::IS_PROGRAM);
         self.opens_libraries = description.has(module_flag::OPENS_LIBRARIES);
         self.shares_cpp_tag = description.has(module_flag::SHARES_TAG);
         self.has_uniform_abi |= description.has(module_flag::HAS_UNIFORM_ABI);
@@ -155,6 +164,10 @@ impl Interface {
             opens_libraries: imports.iter().any(|import| import.name == "dlopen"),
             shares_cpp_tag: module.find_tag(lind::CPP_TAG).is_some_and(is_shared),
             is_for_lind,
+            is_object: module.custom(custom::LINKING).is_some(),
+            is_dynamic: module.is_dynamic(),
+            is_program: !module.is_dynamic(),
+            symbols: Vec::new(),
             has_asyncify: module.export(lind::START_UNWIND, ExternalKind::Func).is_some(),
             has_uniform_abi: module.exports.iter().any(|export| export.name.starts_with(lind::FPCAST_PREFIX)),
             needed: dylink.needed,

@@ -12,6 +12,7 @@ pub mod object;
 mod profile;
 mod settings;
 mod shims;
+pub mod strip;
 mod sysroot;
 
 use std::ffi::OsString;
@@ -30,6 +31,9 @@ use crate::system::process::{Command, joined};
 
 /// The triple that build systems know us by.
 pub const TRIPLE: &str = "wasm32-unknown-linux-gnu";
+
+/// Debian's spelling of it, which names its tools and its folders of libraries.
+pub const DEBIAN_TRIPLE: &str = "wasm32-linux-gnu";
 
 pub const CLANG_TARGET: &str = "--target=wasm32-unknown-wasip1";
 
@@ -90,18 +94,21 @@ impl Toolchain {
     /// The system header path, which goes after the user's. The C library comes last of all,
     /// behind clang's own headers.
     pub fn include_flags(&self, cxx_headers: Option<&Path>) -> Vec<OsString> {
-        let prefix = self.settings.search_prefix().map(|prefix| prefix.join("include"));
-        let early = cxx_headers.into_iter().chain([&*self.headers]).chain(prefix.as_deref());
+        let installed = self.settings.installed_dirs("include");
+        let early =
+            cxx_headers.into_iter().chain([&*self.headers]).chain(installed.iter().map(AsRef::as_ref));
         let mut flags = vec!["-nostdlibinc".into()];
         flags.extend(early.flat_map(|dir| ["-isystem".into(), dir.into()]));
         flags.extend(["-idirafter".into(), self.sysroot.include.clone().into()]);
-        // Where the cache lies must not show in the output.
-        for (dir, name) in
-            [(Some(&*self.headers), "=/lind-cc/include"), (cxx_headers, "=/lind-cc/include/c++")]
-        {
-            flags.extend(
-                dir.map(|dir| [joined("-ffile-prefix-map=", dir), name.into()].into_iter().collect()),
-            );
+        // Where the cache and the root lie must not show in the output.
+        for (dir, name) in [
+            (Some(&*self.headers), "=/lind-cc/include"),
+            (cxx_headers, "=/lind-cc/include/c++"),
+            (self.settings.package_root.as_deref(), "="),
+        ] {
+            if let Some(dir) = dir {
+                flags.push([joined("-ffile-prefix-map=", dir), name.into()].into_iter().collect());
+            }
         }
         flags
     }
@@ -115,8 +122,7 @@ impl Toolchain {
 
     /// The folders that `-l` searches after the user's.
     pub fn library_dirs(&self) -> Vec<PathBuf> {
-        let prefix = self.settings.search_prefix().map(|prefix| prefix.join("lib"));
-        prefix.into_iter().chain([self.sysroot.lib.clone()]).collect()
+        self.settings.installed_dirs("lib").into_iter().chain([self.sysroot.lib.clone()]).collect()
     }
 
     /// compiler-rt's archive of helper functions.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::TRIPLE;
+use super::{DEBIAN_TRIPLE, TRIPLE};
 use crate::system::files;
 
 const FORMAT: &str = "1";
@@ -22,11 +22,14 @@ pub struct Settings {
     pub launcher: Vec<OsString>,
     /// The installed prefix that we run from.
     pub prefix: Option<PathBuf>,
+    /// A folder into which Debian packages were installed. It is never stored.
+    pub package_root: Option<PathBuf>,
 }
 
 impl Settings {
     /// Within an installed prefix. It has one `NAME=value` on each line, quoted as for a shell.
     pub const FILE: &str = "etc/lind-cc.conf";
+    pub const PACKAGE_ROOT_VARIABLE: &str = "LIND_PACKAGE_ROOT";
 
     pub fn load() -> Result<Self> {
         let exe = std::env::current_exe()?;
@@ -56,6 +59,7 @@ impl Settings {
             flags: words("LIND_CC_FLAGS")?,
             launcher: words("LIND_CC_LAUNCHER")?,
             prefix: prefix.map(Path::to_owned),
+            package_root: get(Self::PACKAGE_ROOT_VARIABLE).map(std::path::absolute).transpose()?,
         })
     }
 
@@ -87,7 +91,18 @@ impl Settings {
 
     /// Where users install the libraries that they build, for later builds to find.
     pub fn search_prefix(&self) -> Option<PathBuf> {
-        self.prefix.as_ref().map(|prefix| prefix.join(TRIPLE))
+        match &self.package_root {
+            Some(root) => Some(root.join("usr")),
+            None => self.prefix.as_ref().map(|prefix| prefix.join(TRIPLE)),
+        }
+    }
+
+    /// The search prefix's `include` or `lib`, after Debian's folder for the architecture in it.
+    pub fn installed_dirs(&self, name: &str) -> Vec<PathBuf> {
+        match self.search_prefix().map(|prefix| prefix.join(name)) {
+            Some(dir) if self.package_root.is_some() => vec![dir.join(DEBIAN_TRIPLE), dir],
+            dir => dir.into_iter().collect(),
+        }
     }
 }
 

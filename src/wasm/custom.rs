@@ -6,6 +6,7 @@ use wasmparser::{BinaryReader, Dylink0SectionReader, Dylink0Subsection, SymbolFl
 use super::Module;
 use crate::error::Result;
 
+pub const BUILD_ID: &str = "build_id";
 pub const DYLINK: &str = "dylink.0";
 pub const LINKING: &str = "linking";
 /// Ours. Each lists an object's symbols of a kind that WebAssembly lacks, one on a line.

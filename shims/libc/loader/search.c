@@ -9,7 +9,8 @@
 #include "processes.h"
 
 /* Lind's own toolchain leaves libraries in the root. */
-static const char standard_folders[] = "/usr/local/lib:/lib:/usr/lib:/";
+static const char standard_folders[] =
+    "/usr/local/lib:/lib/wasm32-linux-gnu:/usr/lib/wasm32-linux-gnu:/lib:/usr/lib:/";
 /* Where a needed library is looked for last, so that an installed tree can be moved. */
 static const char nearby_folders[] = "$ORIGIN:$ORIGIN/../lib";
 

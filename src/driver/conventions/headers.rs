@@ -24,7 +24,7 @@ pub fn read_all(toolchain: &Toolchain, invocation: &Invocation, source: &Source)
     for paths in PATH_VARIABLES.iter().filter_map(std::env::var_os) {
         dirs.extend(std::env::split_paths(&paths));
     }
-    dirs.extend(toolchain.settings.search_prefix().map(|prefix| prefix.join("include")));
+    dirs.extend(toolchain.settings.installed_dirs("include"));
 
     let mut reader = Reader { dirs, ..Reader::default() };
     reader.pending.push((invocation.preamble.clone(), base.clone()));
