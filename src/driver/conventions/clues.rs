@@ -58,6 +58,10 @@ impl Clues {
         self.uses(b"protected", is_value, |_| true)
     }
 
+    pub fn has_symbol_versions(&self) -> bool {
+        self.uses(b"symver", |place| place.before.ends_with(b"."), |_| true)
+    }
+
     pub fn has_public_inline(&self) -> bool {
         let is_public = |place: &Place| !place.line_has(b"static");
         self.uses(b"inline", is_public, is_public)

@@ -45,6 +45,20 @@ impl Module {
         self.globals().filter(|global| global.line.starts_with('@'))
     }
 
+    pub fn find(&self, symbol: &str) -> Option<Global<'_>> {
+        self.globals().find(|global| global.symbol == symbol)
+    }
+
+    pub fn rename(&mut self, symbol: &str, new_symbol: &str) {
+        for line in self.lines.iter_mut().filter(|line| line.contains(symbol)) {
+            let uses = symbols(line).filter(|other| *other == symbol);
+            let starts: Vec<usize> = uses.map(|word| word.as_ptr().addr() - line.as_ptr().addr()).collect();
+            for start in starts.into_iter().rev() {
+                line.replace_range(start..start + symbol.len(), new_symbol);
+            }
+        }
+    }
+
     /// Has the object list `symbols` in a custom section.
     pub fn list_symbols(&mut self, section: &str, symbols: &Symbols) {
         if symbols.is_empty() {
@@ -66,6 +80,10 @@ impl<'m> Global<'m> {
         let mut words = words(self.line).skip(1);
         let ends = |word: &&str| word.starts_with('@') || ["global", "constant", "alias"].contains(word);
         words.by_ref().take_while(|word| !ends(word)).any(|other| other == word)
+    }
+
+    pub fn is_declaration(&self) -> bool {
+        self.line.starts_with("declare ") || self.is("external") || self.is("extern_weak")
     }
 
     pub fn section(&self) -> Option<&'m str> {

@@ -14,6 +14,7 @@ mod interposition;
 mod ir;
 mod protected;
 mod startup;
+mod symbol_versions;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -84,6 +85,7 @@ impl Job {
             || invocation.has_flag(|flag| flag == b"-fvisibility=protected")
             || clues.has_elf_attribute()
             || clues.has_protected()
+            || clues.has_symbol_versions()
             || is_interposable && (is_cxx || clues.has_public_inline());
         if needs_rewriting {
             let rewriting =
@@ -152,6 +154,7 @@ impl Rewriting {
         }
         let commons = commons::weaken(&mut module);
         startup::lower(&mut module);
+        symbol_versions::lower(&mut module);
         if self.is_interposable {
             interposition::shield_functions(&mut module, &protected);
         }

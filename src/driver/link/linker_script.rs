@@ -56,6 +56,10 @@ impl LinkerScript {
                 {
                     open.push(name)
                 }
+                // It would serve only programs that were linked with that old version, and modules have no versions.
+                (None, Quoted(name)) if is_old_version(name) && tokens.next_if_eq(&Word(b"=")).is_some() => {
+                    tokens.next().context("an assignment has no value")?;
+                }
                 (Some(_), Close) => _ = open.pop(),
                 (Some(command), Word(_) | Quoted(_)) if !opens => script.add_argument(command, token),
                 (_, Word(word) | Quoted(word)) => bail!(
@@ -84,6 +88,11 @@ impl LinkerScript {
             _ => self.inputs.push((Input::File(OsStr::from_bytes(word).into()), as_needed)),
         }
     }
+}
+
+/// `name@VERSION`, where the version that new programs get would be `name@@VERSION`.
+fn is_old_version(symbol: &[u8]) -> bool {
+    symbol.iter().filter(|&&byte| byte == b'@').count() == 1
 }
 
 fn tokenize(mut text: &[u8]) -> Result<Vec<Token<'_>>> {

@@ -211,3 +211,31 @@ test_no_gc_sections_keeps_what_is_unused() {
     silent lind-cc "$mode" -Wl,--no-gc-sections,--gc-sections hello.c dead.c
   done
 }
+
+test_default_symbol_versions_get_their_names() {
+  program versions.c '#define VERSION(target, name) __asm__(".symver " #target "," name)
+    int answer(int);
+    int old_answer(int n) { return -n; }
+    int new_answer(int n) { return 40 + n; }
+    VERSION(old_answer, "answer@V1"); VERSION(new_answer, "answer@@V2");
+    int own_use(void) { return answer(1); }
+    int count(void) { return 1; }
+    int new_count(void) { return 2; }
+    __asm__(".symver count, count@V1; .symver\tnew_count, count@@V2");
+    int new_table[] = {5, 6, 7};
+    VERSION(new_table, "table@@V2");'
+  program main.c 'int answer(int), own_use(void), count(void), pinned(int);
+    extern int table[];
+    __asm__(".symver pinned, answer@V2");
+    int main(void) { printf("%d %d %d %d %d @pinned\n", answer(2), own_use(), count(), table[2], pinned(3)); }'
+  for flags in -O0 '-O2 -g' '-O2 -flto'; do
+    # shellcheck disable=SC2086 # one word for each
+    silent lind-cc $flags main.c versions.c
+    prints '42 41 2 7 43 @pinned' lind-run a.out
+  done
+  [ "$PROFILE" = lind ] || return 0
+  echo '"answer@V0" = old_answer;' >old.lds
+  silent lind-cc -O2 -fPIC -shared versions.c old.lds -o libversions.so
+  silent lind-cc main.c ./libversions.so
+  prints '42 41 2 7 43 @pinned' lind-run a.out
+}
