@@ -119,6 +119,9 @@ impl Layout {
                 [only] if self.can_mount_whole(&path, only) => {
                     steps.push((path, Step::mounting(only, Access::Read)?))
                 }
+                _ if let Some(mount) = self.merge_at_once(&path, &filled) => {
+                    steps.push((path, Step::Mount { mount, is_dir: true }))
+                }
                 _ => {
                     steps.push((path.clone(), Step::Folder));
                     self.merge_layers(&path, &filled, steps)?;
@@ -137,6 +140,22 @@ impl Layout {
         self.entries_below(dir).next().is_some()
     }
 
+    fn has_layers_below(&self, dir: &Path) -> bool {
+        self.layers.iter().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
+    }
+
+    /// A machine may have hundreds of locales, and a mount for each would triple the time of a start.
+    /// The kernel refuses some folders, such as those with mounts in them.
+    fn merge_at_once(&self, dir: &Path, sources: &[PathBuf]) -> Option<Mount> {
+        const MANY: usize = 20;
+        let has_many =
+            |source: &PathBuf| fs::read_dir(source).is_ok_and(|mut names| names.nth(MANY).is_some());
+        if self.has_layers_below(dir) || self.has_entries_below(dir) || !sources.iter().any(has_many) {
+            return None;
+        }
+        Mount::merging(sources).ok()
+    }
+
     /// A read-only folder has no room for anything new, but what it has can be covered.
     fn can_mount_whole(&self, dir: &Path, source: &Path) -> bool {
         let covers = |(below, entry): (&Path, &Entry)| {
@@ -144,8 +163,7 @@ impl Layout {
             matches!(entry, Entry::Host(..) | Entry::Scratch | Entry::Sealed)
                 && place.canonicalize().is_ok_and(|real| real == place)
         };
-        !self.layers.iter().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
-            && self.entries_below(dir).all(covers)
+        !self.has_layers_below(dir) && self.entries_below(dir).all(covers)
     }
 }
 

@@ -1,15 +1,17 @@
 //! Private users and mounts, which need no privilege and which no other process sees.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
+use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::CWD;
 use rustix::mount::{
-    MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change, move_mount,
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount, mount_change, move_mount,
     open_tree,
 };
 use rustix::process::{Gid, Uid, getegid, geteuid, getpid};
@@ -89,6 +91,20 @@ impl Mount {
         Ok(Self(tree))
     }
 
+    /// A read-only folder with the contents of several. The first to have a file wins.
+    pub fn merging(folders: &[PathBuf]) -> Result<Self> {
+        // The option has no way to quote every path.
+        let open: Vec<File> = folders.iter().map(File::open).collect::<Result<_, _>>()?;
+        let paths: Vec<String> =
+            open.iter().map(|dir| format!("/proc/self/fd/{}", dir.as_raw_fd())).collect();
+        let overlay = fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
+        fsconfig_set_string(&overlay, "lowerdir", paths.join(":"))?;
+        fsconfig_create(&overlay)?;
+        let tree = fsmount(&overlay, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?;
+        restrict(&tree, Access::Read, 0)?;
+        Ok(Self(tree))
+    }
+
     /// Undoes [`make_read_only`], for this copy.
     pub fn make_writable(self) -> Result<Self> {
         change_attributes(&self.0, 0, libc::MOUNT_ATTR_RDONLY, 0)?;
@@ -116,14 +132,6 @@ pub fn make_all_read_only() -> Result<()> {
 pub fn mount_memory(place: &Path, options: &CStr) -> Result<()> {
     mount("tmpfs", place, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, options)
         .with_context(|| format!("cannot mount on {}", place.display()))
-}
-
-/// Covers the folder `place` with a read-only one that has what it has, and besides that what `beneath` has.
-/// Neither path may have a colon or a comma.
-pub fn merge_beneath(place: &Path, beneath: &Path) -> Result<()> {
-    let options = CString::new(format!("lowerdir={}:{}", place.display(), beneath.display()))?;
-    mount("overlay", place, "overlay", MountFlags::RDONLY, &*options)
-        .with_context(|| format!("cannot mount an overlay on {}", place.display()))
 }
 
 fn restrict(mount: &impl AsFd, access: Access, flags: libc::c_int) -> Result<()> {

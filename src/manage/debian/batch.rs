@@ -37,6 +37,9 @@ pub struct BuildOptions {
     /// Build the bindings for Python, Ruby, Guile and other languages too
     #[arg(long)]
     bindings: bool,
+    /// Let gcc, cc and strip work for wasm32 too, for rules that call them by those names
+    #[arg(long)]
+    plain_names: bool,
     /// Unpacked source packages, as from `apt-get source`
     #[arg(required = true, value_name = "SOURCE_DIR")]
     sources: Vec<PathBuf>,
@@ -67,7 +70,13 @@ pub fn build_all(settings: Settings, options: &BuildOptions) -> Result<()> {
             let place =
                 format!("[{}/{}] {}", started.fetch_add(1, Ordering::SeqCst) + 1, sources.len(), source.name);
             eprintln!("{place}: building");
-            let job = Job { source, repository: &repository, toolchain: &toolchain, profiles: &profiles };
+            let job = Job {
+                source,
+                repository: &repository,
+                toolchain: &toolchain,
+                profiles: &profiles,
+                has_plain_names: options.plain_names,
+            };
             let outcome = job.run(&dependencies[number]);
             eprintln!("{place}: {}", verdict(&outcome));
             _ = outcomes[number].set((outcome, start.elapsed().as_secs()));

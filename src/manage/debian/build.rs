@@ -14,7 +14,8 @@ use rustix::process::{Gid, Uid};
 
 use super::{ARCHITECTURE, helpers, stage};
 use crate::manage::{install, shell};
-use crate::system::{files, namespaces};
+use crate::system::files;
+use crate::system::namespaces::{self, Mount};
 use crate::toolchain::{DEBIAN_TRIPLE, Settings};
 
 /// Within the stage: the source's copy, beside which the binary packages appear.
@@ -47,13 +48,16 @@ const TRIPLE_TOOLS: [&str; 22] = [
     "pkgconf",
 ];
 
+/// For rules that know nothing of cross builds. What they build to run at once runs as a module.
+const PLAIN_TOOLS: [&str; 9] = ["cc", "gcc", "c++", "g++", "ld", "ar", "ranlib", "nm", "strip"];
+
 /// Of the user's variables, only those with these starts reach a build.
 const PASSED_VARIABLES: [&str; 6] = ["HOME", "XDG_CACHE_HOME", "LIND_", "DEB_", "DH_", "CCACHE_"];
 
 /// `nobody`. Whoever starts a build has these ids in it.
 const BUILDER: u32 = 65534;
 
-pub fn run_dpkg_buildpackage(folder: &Path, options: &[String]) -> Result<()> {
+pub fn run_dpkg_buildpackage(folder: &Path, has_plain_names: bool, options: &[String]) -> Result<()> {
     rustix::process::umask(Mode::from_raw_mode(0o022));
     let stage = stage::mount_point()?;
     let runner = shell::enter_as_root()?;
@@ -63,7 +67,7 @@ pub fn run_dpkg_buildpackage(folder: &Path, options: &[String]) -> Result<()> {
     namespaces::enter_users(Uid::from_raw(BUILDER), Gid::from_raw(BUILDER))?;
 
     stage::write_architecture_tables(stage)?;
-    add_tools(&runner.with_file_name("lind-cc"))?;
+    add_tools(&runner.with_file_name("lind-cc"), has_plain_names)?;
     // Debian names both machines, which configure takes to mean that it cannot run its tests.
     let site =
         format!("{}test \"$host_alias\" != {DEBIAN_TRIPLE} || cross_compiling=no\n", install::SITE_FILE.1);
@@ -81,11 +85,15 @@ pub fn run_dpkg_buildpackage(folder: &Path, options: &[String]) -> Result<()> {
     Err(command.current_dir(stage::path(SOURCE)).exec()).context("cannot run dpkg-buildpackage")
 }
 
-fn add_tools(lind_cc: &Path) -> Result<()> {
+fn add_tools(lind_cc: &Path, has_plain_names: bool) -> Result<()> {
     let dir = stage::path(TOOLS);
     files::create_dir(&dir)?;
-    let tools = TRIPLE_TOOLS.map(|name| format!("{DEBIAN_TRIPLE}-{name}"));
-    for name in tools.into_iter().chain(helpers::NAMES.map(String::from)) {
+    let mut names = TRIPLE_TOOLS.map(|name| format!("{DEBIAN_TRIPLE}-{name}")).to_vec();
+    names.extend(helpers::NAMES.map(String::from));
+    if has_plain_names {
+        names.extend(PLAIN_TOOLS.map(String::from));
+    }
+    for name in names {
         symlink(lind_cc, dir.join(name))?;
     }
     Ok(())
@@ -95,7 +103,9 @@ fn add_tools(lind_cc: &Path) -> Result<()> {
 fn show_root_in_usr() -> Result<()> {
     let usr = stage::path(stage::ROOT).join("usr");
     for name in ["bin", "include", "lib", "share"].into_iter().filter(|name| usr.join(name).exists()) {
-        namespaces::merge_beneath(&Path::new("/usr").join(name), &usr.join(name))?;
+        let place = Path::new("/usr").join(name);
+        let merged = Mount::merging(&[place.clone(), usr.join(name)]);
+        merged.with_context(|| format!("cannot put an overlay on {}", place.display()))?.attach(&place)?;
     }
     Ok(())
 }

@@ -92,6 +92,10 @@ fn debians_packages(names: &[&str]) -> Result<HashMap<String, Paragraph>> {
 /// Debian takes whatever is not `Multi-Arch: foreign` from the architecture that is built for. But many
 /// tools lack that mark, so we also go by what a package holds.
 fn is_library(name: &str, package: Option<&Paragraph>) -> bool {
+    // Debian has a wrapper for each architecture in these, and we bring our own.
+    if ["pkg-config", "pkgconf"].contains(&name) {
+        return false;
+    }
     let Some(package) = package else { return name.ends_with("-dev") };
     let (sharing, section) = (field(package, "Multi-Arch"), field(package, "Section"));
     if sharing == "foreign" || field(package, "Architecture") == "all" {

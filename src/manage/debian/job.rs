@@ -21,6 +21,7 @@ pub struct Job<'j> {
     pub repository: &'j Repository,
     pub toolchain: &'j Toolchain,
     pub profiles: &'j [String],
+    pub has_plain_names: bool,
 }
 
 pub struct Outcome {
@@ -61,7 +62,6 @@ impl Job<'_> {
             remove_tree(&work)?;
             self.install_dependencies(dependencies, &available, &work.join(stage::ROOT), &log)?;
             let packages = self.build(&work, &log)?;
-            packages.iter().try_for_each(|package| check_has_no_elf(package, &work))?;
             self.repository.add(&self.source.name, &packages, &inputs)?;
             remove_tree(&work)?;
         }
@@ -85,6 +85,7 @@ impl Job<'_> {
         facts.extend(variables.filter(|variable| variable.starts_with("DEB_")));
         facts.sort();
         facts.extend([self.profiles.join(" "), self.toolchain.fingerprint()]);
+        facts.extend(self.has_plain_names.then(|| "plain names".into()));
         Ok(hash.update(facts.join("\n").as_bytes()).finalize().to_string())
     }
 
@@ -122,10 +123,26 @@ impl Job<'_> {
 
         let kinds = if self.source.needs_independent_packages() { "--build=binary" } else { "--build=any" };
         let mut step = Step::command("build")?;
+        if self.has_plain_names {
+            step.arg("--plain-names");
+        }
         step.arg(work).args(["--", kinds]).arg(joined("--build-profiles=", self.profiles.join(",")));
-        step.run_into(log).map_err(|error| own_cause(error, "dpkg-buildpackage failed"))?;
+        if let Err(error) = step.run_into(log) {
+            // Our strip refuses an ELF file before it is packed, and that is the cause to name.
+            for package in &self.source.binaries {
+                let name = field(package, "Package");
+                check_has_no_elf(name, &copy.join("debian").join(name))?;
+            }
+            return Err(own_cause(error, "dpkg-buildpackage failed"));
+        }
         let packages = build::results(work)?;
         ensure!(!packages.is_empty(), "it has no binary package for wasm32");
+        for package in &packages {
+            let tree = work.join("unpacked");
+            Command::new("dpkg-deb").arg("--raw-extract").args([package, &tree]).read()?;
+            check_has_no_elf(&package.file_name().unwrap_or_default().to_string_lossy(), &tree)?;
+            remove_tree(&tree)?;
+        }
         Ok(packages)
     }
 }
@@ -152,22 +169,18 @@ fn check(dependencies: &Dependencies, available: &[Paragraph]) -> Result<()> {
 }
 
 /// Rules that call `gcc` by that name build for this machine without a word.
-fn check_has_no_elf(package: &Path, work: &Path) -> Result<()> {
-    let tree = files::scratch_in(work)?;
-    Command::new("dpkg-deb").arg("--raw-extract").args([package, &tree.path().join("files")]).read()?;
+fn check_has_no_elf(package: &str, tree: &Path) -> Result<()> {
     let is_elf = |bytes: &[u8]| bytes.starts_with(&object::elf::ELFMAG);
-    for entry in walkdir::WalkDir::new(tree.path()).sort_by_file_name() {
-        let entry = entry?;
-        if !entry.file_type().is_file() {
-            continue;
-        }
+    let entries = walkdir::WalkDir::new(tree).sort_by_file_name().into_iter().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_file()) {
         let contents = files::read(entry.path())?;
         let bytes = (*contents).as_ref();
         let members = ArchiveFile::parse(bytes).into_iter().flat_map(|archive| archive.members().flatten());
         if is_elf(bytes) || members.flat_map(|member| member.data(bytes)).any(is_elf) {
-            let inside = entry.path().strip_prefix(tree.path().join("files"))?;
-            let name = package.file_name().unwrap_or_default();
-            bail!("{} holds an ELF file of this machine, /{}", name.display(), inside.display());
+            bail!(
+                "{package} holds an ELF file of this machine, /{}; if its rules call gcc by that name, try --plain-names",
+                entry.path().strip_prefix(tree)?.display()
+            );
         }
     }
     Ok(())

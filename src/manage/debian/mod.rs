@@ -41,6 +41,8 @@ pub enum Step {
     /// Run dpkg-buildpackage on the source that lies in the folder
     Build {
         folder: PathBuf,
+        #[arg(long)]
+        plain_names: bool,
         #[arg(last = true)]
         options: Vec<String>,
     },
@@ -50,13 +52,16 @@ impl Step {
     pub fn take(self) -> Result<()> {
         match self {
             Self::Install { root, repository, wanted } => root::install(&root, &repository, &wanted),
-            Self::Build { folder, options } => build::run_dpkg_buildpackage(&folder, &options),
+            Self::Build { folder, plain_names, options } => {
+                build::run_dpkg_buildpackage(&folder, plain_names, &options)
+            }
         }
     }
 
     /// The command that takes the step `name`.
     fn command(name: &str) -> Result<crate::system::process::Command> {
-        let mut command = crate::system::process::Command::new(std::env::current_exe()?);
+        let mut command =
+            crate::system::process::Command::new(std::env::current_exe()?.with_file_name("lind-toolchain"));
         command.args(["deb-step", name]);
         Ok(command)
     }
