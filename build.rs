@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Whatever decides the bytes of the C library, besides the sysroot and clang.
-const LIBC_MAKERS: [&str; 8] = [
+const LIBC_MAKERS: [&str; 9] = [
     "shims",
     "src/toolchain/libc",
     "src/toolchain/shims.rs",
@@ -15,6 +15,7 @@ const LIBC_MAKERS: [&str; 8] = [
     "src/analysis",
     "src/wasm",
     "src/lind.rs",
+    "src/description.rs",
 ];
 
 /// Whatever decides the bytes of the C++ runtime's archives, besides their sources and the headers.

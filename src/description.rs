@@ -36,6 +36,7 @@ pub mod symbol_flag {
     pub const UNIQUE: u32 = 1 << 2;
     pub const WEAK: u32 = 1 << 3;
     pub const ONLY_CALLED: u32 = 1 << 4;
+    pub const UNKNOWN_TO_HOST: u32 = 1 << 6;
 }
 
 pub mod module_flag {
@@ -45,6 +46,7 @@ pub mod module_flag {
     pub const NEEDS_TAG: u32 = 1 << 3;
     pub const SHARES_TAG: u32 = 1 << 4;
     pub const IS_SYMBOLIC: u32 = 1 << 5;
+    pub const NEEDS_ONLY_CORE: u32 = 1 << 6;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -185,9 +187,9 @@ impl Description {
         [&MAGIC[..], &words, &strings.bytes].concat()
     }
 
-    /// Looks through a precompiled module, where the description is the last data.
+    /// Looks through a module or its machine code, where the description is the last data.
     pub fn find(file: &[u8]) -> Option<Self> {
-        Self::decode(&file[file.windows(MAGIC.len()).rposition(|window| window == MAGIC)?..])
+        Self::decode(&file[memchr::memmem::rfind(file, MAGIC)?..])
     }
 
     /// `None` unless the bytes start with a whole description.

@@ -26,6 +26,6 @@ mod toolchain;
 mod wasm;
 
 pub use error::Error;
-pub use passes::binding::collect::SymbolFacts;
+pub use passes::binding::collect::{LibcNames, SymbolFacts};
 pub use pipeline::{Casts, Exceptions, Link, Options, Report, Strip, Timings, process};
 pub use wasm::Output;

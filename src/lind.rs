@@ -1,5 +1,9 @@
 //! The names and numbers that the Lind runtime, the linker and our shims agree on.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 use crate::wasm::ImportName;
 
 const fn host(field: &'static str) -> ImportName<'static> {
@@ -109,6 +113,18 @@ pub fn is_loader_symbol(name: &str) -> bool {
 /// Symbols that the host binds even in a module that our loader binds, since that rests on them.
 pub fn is_left_to_host(name: &str) -> bool {
     is_loader_symbol(name) || name.starts_with("__lind_cc_")
+}
+
+/// The names in one of the lists in `shims/libc`.
+pub fn listed(list: &'static str) -> impl Iterator<Item = &'static str> {
+    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
+}
+
+/// Whether the host knows this function of the C library in every process.
+pub fn is_core_function(name: &str) -> bool {
+    static CORE: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| listed(include_str!("../shims/libc/core.txt")).collect());
+    is_left_to_host(name) || CORE.contains(name)
 }
 
 /// A variadic function of the C library. Each fixed parameter is an `i32`.

@@ -16,6 +16,8 @@ enum symbol_flags {
     SYMBOL_ONLY_CALLED = 1 << 4,
     /* Set by the loader, on the one unique definition that counts. */
     SYMBOL_CHOSEN = 1 << 5,
+    /* A function that this libc.so does not export, so that the host binds an import of it to a trap. */
+    SYMBOL_UNKNOWN_TO_HOST = 1 << 6,
 };
 
 struct symbol {
@@ -54,6 +56,8 @@ enum module_flags {
     MODULE_SHARES_TAG = 1 << 4,
     /* Linked with -Bsymbolic: its searches start with itself. */
     MODULE_IS_SYMBOLIC = 1 << 5,
+    /* A program that has the host bind no function of libc.so but those of shims/libc/core.txt. */
+    MODULE_NEEDS_ONLY_CORE = 1 << 6,
 };
 
 struct module {

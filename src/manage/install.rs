@@ -74,7 +74,7 @@ fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
     let mut folders = vec![libc.dir.clone()];
     folders.extend(libc.name_entry.clone());
     if let Some(tree) = toolchain.sysroot.tree.as_ref().filter(|tree| tree.boot().is_ok()) {
-        for module in [libc.shared_library(), libc.empty_libm()] {
+        for module in [libc.shared_library(), libc.empty_libm()].into_iter().chain(libc.core_library()) {
             let code = CodeCache::new(&toolchain.settings, tree, &[])?.of_file(&module)?;
             folders.extend(code.parent().map(Path::to_owned));
         }

@@ -19,7 +19,9 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 
 use super::root::Root;
 use super::service_path;
-use crate::toolchain::libraries::MODULE_MAGIC;
+use crate::description::{Description, module_flag};
+use crate::system::namespaces::{Access, Mount};
+use crate::toolchain::libraries::{ALWAYS_PRELOADED, MODULE_MAGIC, PRECOMPILED_MAGIC};
 use crate::toolchain::machine_code::CodeCache;
 
 const LARGEST_MODULE: u64 = 1 << 30;
@@ -39,19 +41,27 @@ pub struct CodeService {
     answers: Mutex<HashMap<(PathBuf, [i64; 5]), PathBuf>>,
     /// By the inode of the machine code.
     compiled: Mutex<HashMap<u64, Arc<Compiled>>>,
+    /// The library that has yet to take the place of the core of libc.so, should a program need it.
+    whole_libc: Mutex<Option<PathBuf>>,
     requests: AtomicUsize,
     open_requests: AtomicUsize,
 }
 
 impl CodeService {
     /// `compiled` is what the program starts with.
-    pub fn start(root: Root, cache: CodeCache, compiled: Vec<Compiled>) -> Result<Arc<Self>> {
+    pub fn start(
+        root: Root,
+        cache: CodeCache,
+        compiled: Vec<Compiled>,
+        whole_libc: Option<PathBuf>,
+    ) -> Result<Arc<Self>> {
         let listener = UnixListener::bind(root.writable(&service_path("socket")))?;
         let service = Arc::new(Self {
             root,
             cache,
             answers: Mutex::default(),
             compiled: Mutex::default(),
+            whole_libc: Mutex::new(whole_libc),
             requests: AtomicUsize::new(0),
             open_requests: AtomicUsize::new(0),
         });
@@ -108,8 +118,18 @@ impl CodeService {
         // A copy, since the program could change the file between the hash and the compiler.
         let mut bytes = Vec::new();
         (&module).take(MODULE_MAGIC.len() as u64).read_to_end(&mut bytes)?;
-        ensure!(bytes == MODULE_MAGIC, "it is no module");
+        ensure!([MODULE_MAGIC, PRECOMPILED_MAGIC].contains(&&*bytes), "it is no module");
         (&module).take(LARGEST_MODULE).read_to_end(&mut bytes)?;
+        let can_do_with_core = |found: Description| {
+            !found.has(module_flag::IS_PROGRAM) || found.has(module_flag::NEEDS_ONLY_CORE)
+        };
+        if !Description::find(&bytes).is_some_and(can_do_with_core) {
+            self.show_whole_libc()?;
+        }
+        if bytes.starts_with(PRECOMPILED_MAGIC) {
+            self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert(key, path.to_owned());
+            return Ok(path.to_owned());
+        }
         let code = self.cache.of_bytes(&bytes, path)?;
 
         let number = self.requests.fetch_add(1, Ordering::SeqCst);
@@ -119,6 +139,17 @@ impl CodeService {
         self.remember(Compiled { module, code, name: path.to_owned() })?;
         self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert(key, answer.clone());
         Ok(answer)
+    }
+
+    /// The runtime loads libc.so by its path at each exec, and any program can do with the whole library.
+    fn show_whole_libc(&self) -> Result<()> {
+        let mut waiting = self.whole_libc.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(library) = &*waiting else { return Ok(()) };
+        let (code, name) = (self.cache.of_file(library)?, Path::new("/lib").join(ALWAYS_PRELOADED[0]));
+        Mount::of(&code, Access::Read)?.attach(&self.root.visible(&name))?;
+        self.remember(Compiled { module: File::open(library)?, code, name })?;
+        *waiting = None;
+        Ok(())
     }
 }
 

@@ -110,7 +110,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     let root = sandbox.build()?;
     files::create_dir(&root.writable(&service_path(".cache/wasmtime")))?;
     let mailbox = Arc::new(Mailbox::create(&root)?);
-    let code = CodeService::start(root, cache, modules.compiled)?;
+    let code = CodeService::start(root, cache, modules.compiled, modules.whole_libc)?;
     signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;
     let profile = launch.profiles.then(Profile::default);
     let dies_alike = launch.native_name.is_some();

@@ -13,7 +13,7 @@ use super::sandbox::Sandbox;
 use crate::system::files;
 use crate::toolchain::libraries::{ALWAYS_PRELOADED, MODULE_MAGIC};
 use crate::toolchain::machine_code::CodeCache;
-use crate::toolchain::{LindTree, Settings, cxx};
+use crate::toolchain::{LindTree, Settings, cxx, libc};
 
 /// The paths are the program's.
 #[derive(Default)]
@@ -24,6 +24,8 @@ pub struct Modules {
     /// Where the loader searches after the program's own folders.
     pub library_folders: Vec<PathBuf>,
     pub compiled: Vec<Compiled>,
+    /// If the run starts with the core of libc.so: the library with all names, on this machine.
+    pub whole_libc: Option<PathBuf>,
 }
 
 struct Placer<'p> {
@@ -46,11 +48,17 @@ impl Modules {
             if loader_suffices { Preloads::default() } else { preloads::find(settings, launch, &libraries)? };
 
         let mut placer = Placer { cache, sandbox, modules: Self::default() };
-        let own_libc = libraries
-            .libc
-            .as_ref()
-            .map(|libc| preloads.libc.clone().unwrap_or_else(|| libc.shared_library()));
-        placer.place_libc(tree, own_libc)?;
+        let core_suffices =
+            loader_suffices && launch.interface.is_some_and(|program| program.needs_only_core);
+        match &libraries.libc {
+            Some(libc) if core_suffices && let Some(core) = libc.core_library() => {
+                placer.place_libc(tree, Some(core))?;
+                placer.sandbox.put_file(&super::service_path(libc::FORWARDERS), &libc.forwarders());
+                placer.modules.whole_libc = Some(libc.shared_library());
+            }
+            Some(libc) => placer.place_libc(tree, preloads.libc.clone().or(Some(libc.shared_library())))?,
+            None => placer.place_libc(tree, None)?,
+        }
         placer.place_libraries(settings, &libraries)?;
         for library in &preloads.others {
             let path = placer.place_compiled(library)?;

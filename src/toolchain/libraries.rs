@@ -33,6 +33,8 @@ pub struct Interface {
     /// Whether our loader binds it. Otherwise the host does, which loads no library by itself.
     pub is_described: bool,
     pub opens_libraries: bool,
+    /// Whether it is a program that can do with the core of libc.so.
+    pub needs_only_core: bool,
     /// Whether it imports or exports the tag of C++ exceptions.
     pub shares_cpp_tag: bool,
     pub has_asyncify: bool,
@@ -118,6 +120,7 @@ impl Interface {
         self.exports = exports;
         self.symbols = description.symbols.iter().map(|symbol| symbol.name.clone()).collect();
         self.is_described = true;
+        self.needs_only_core = description.has(module_flag::NEEDS_ONLY_CORE);
         self.is_program = description.has(module_flag::IS_PROGRAM);
         self.opens_libraries = description.has(module_flag::OPENS_LIBRARIES);
         self.shares_cpp_tag = description.has(module_flag::SHARES_TAG);
@@ -160,6 +163,7 @@ impl Interface {
             path: path.to_owned(),
             soname: soname(module.name.as_deref(), path),
             is_described: false,
+            needs_only_core: false,
             shadows: HashSet::new(),
             opens_libraries: imports.iter().any(|import| import.name == "dlopen"),
             shares_cpp_tag: module.find_tag(lind::CPP_TAG).is_some_and(is_shared),

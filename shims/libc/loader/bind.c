@@ -131,7 +131,7 @@ static bool bind_reference(struct object *user, struct reference *reference, boo
                     module_part(user->module, reference->name), found.object->path);
     }
     reference->address = found.address;
-    reference->is_overridden = found.object != (reference->own ? user : &libc);
+    reference->is_overridden = found.object != (reference->own ? user : &libc) || (found.object != user && (flags & SYMBOL_UNKNOWN_TO_HOST));
     reference->callee = 0;
     if ((flags & SYMBOL_THREAD_LOCAL) && found.object != user) {
         reference->callee = (uintptr_t)found.object->module->thread_base;

@@ -106,6 +106,23 @@ static bool open_as_env(struct object *object) {
     return is_open;
 }
 
+/* For the forwarders, which know their functions' slots from here on. */
+__attribute__((visibility("default"))) uintptr_t __lind_cc_table_base(void) { return libc.module->table_base; }
+
+/* A foreign library has the host bind all of its calls, but lind-run may have shown that only the core
+   of libc.so. It then has a library of forwarders, with the other names. */
+static bool complete_names_in_host(void) {
+    static struct object forwarders = {.is_foreign = true, .needed_names = ""};
+    bool host_lacks_names = false;
+    for (uint32_t index = 0; index < libc.module->symbol_count; index++) {
+        host_lacks_names |= symbols_of(libc.module)[index].flags & SYMBOL_UNKNOWN_TO_HOST;
+    }
+    if (!host_lacks_names || forwarders.is_instantiated) return true;
+    char machine_code[PATH_MAX];
+    forwarders.path = find_machine_code("/run/lind-cc/libc-forwarders.so", machine_code);
+    return open_as_env(&forwarders);
+}
+
 static const char *find_obstacle(const struct object *object) {
     if (object->flags & MODULE_IS_PROGRAM) return "cannot dynamically load an executable";
     if (has_had_threads) {
@@ -124,6 +141,7 @@ bool instantiate(struct object *object, bool serves_foreign) {
     if (object->is_instantiated) return true;
     const char *obstacle = find_obstacle(object);
     if (obstacle) return fail("%s: %s", object->path, obstacle);
+    if (object->is_foreign && !complete_names_in_host()) return false;
     if (!object->is_foreign && has_twin(object)) return open_renamed_copy(object);
     return serves_foreign ? open_as_env(object) : open_in_host(object, object->path, RTLD_LOCAL);
 }

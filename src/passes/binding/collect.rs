@@ -33,8 +33,30 @@ pub struct SymbolFacts {
     pub stack_size: u32,
     /// Whether it was linked with `-Bsymbolic`.
     pub is_symbolic: bool,
-    /// Whether this is libc.so, which the host must go on serving to all.
-    pub is_libc: bool,
+    /// `Some` if this is libc.so, which the host must go on serving to all.
+    pub libc: Option<LibcNames>,
+}
+
+/// The functions of libc.so that the host is shown.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LibcNames {
+    /// Every public one, as other toolchains' programs need.
+    All,
+    /// Those of `shims/libc/core.txt`, with which processes and threads start several times as fast.
+    Core,
+}
+
+impl SymbolFacts {
+    fn is_libc(&self) -> bool {
+        self.libc.is_some()
+    }
+
+    fn keeps_from_host(&self, export: &Export) -> bool {
+        self.libc == Some(LibcNames::Core)
+            && export.function().is_some()
+            && is_symbol(export, self)
+            && !lind::is_core_function(&export.name)
+    }
 }
 
 /// By file offset: the global that stands for a variable's distance, and the addend.
@@ -49,6 +71,7 @@ pub struct EarlyEdits {
 struct Collector<'c> {
     facts: &'c SymbolFacts,
     is_program: bool,
+    has_uniform_abi: bool,
     defined: HashSet<String>,
     references: References,
     /// Each reference that the module does not define, with the host's cell for its name.
@@ -75,6 +98,7 @@ pub fn prepare(
     let mut collector = Collector {
         facts,
         is_program,
+        has_uniform_abi,
         defined,
         references: References::default(),
         host_cells: <_>::default(),
@@ -87,6 +111,7 @@ pub fn prepare(
     if !is_program {
         calls.extend(collector.list_own_callees(module, &called, bound_locally));
     }
+    module.exports.retain(|export| !facts.keeps_from_host(export));
     let (thread_locals, thread_local_uses) = collector.list_thread_locals(module);
 
     let mut slow_paths = FxHashMap::default();
@@ -105,6 +130,7 @@ pub fn prepare(
     let mut dylink = module.dylink()?.unwrap_or_default();
     let flags = [
         (module_flag::IS_PROGRAM, is_program),
+        (module_flag::NEEDS_ONLY_CORE, is_program && !has_uniform_abi),
         (module_flag::IS_SYMBOLIC, facts.is_symbolic),
         (module_flag::HAS_UNIFORM_ABI, has_uniform_abi),
         (module_flag::OPENS_LIBRARIES, module.imported_function(lind::env(shim::DLOPEN)).is_some()),
@@ -130,7 +156,7 @@ pub fn prepare(
     dylink.memory_size = place.offset + size;
     module.set_dylink(&dylink);
     let segment = module.add_passive_data(encoded);
-    start_up::define(module, place, segment, size, &collector.host_cells, facts.is_libc)?;
+    start_up::define(module, place, segment, size, &collector.host_cells, facts.is_libc())?;
 
     let keys_field = place.offset + description::PROCESS_KEYS_FIELD;
     let process_slots = ProcessSlots { memory_base: place.memory_base, keys_field, find_entry };
@@ -141,7 +167,7 @@ pub fn prepare(
         addresses,
         thread_locals,
         calls: routed,
-        is_libc: facts.is_libc,
+        is_libc: facts.is_libc(),
         process_slots,
     };
     let edits = EarlyEdits { thread_local_uses, overridable: bindings.overridable() };
@@ -150,7 +176,7 @@ pub fn prepare(
 
 fn is_symbol(export: &Export, facts: &SymbolFacts) -> bool {
     if lind::CONTESTED_NAMES.contains(&&*export.name) {
-        return !facts.is_libc && export.kind != ExternalKind::Memory;
+        return !facts.is_libc() && export.kind != ExternalKind::Memory;
     }
     !lind::is_private_export(&export.name)
         && !lind::is_left_to_host(&export.name)
@@ -162,18 +188,23 @@ fn list_symbols(module: &mut Module, facts: &SymbolFacts) -> Result<Vec<Symbol>>
         module.dylink()?.unwrap_or_default().thread_local_exports.into_iter().collect();
     let exports: Vec<Export> =
         module.exports.iter().filter(|export| is_symbol(export, facts)).cloned().collect();
-    let functions: Vec<FunctionId> = exports.iter().filter_map(Export::function).collect();
-    // The host gives libc's functions their slots, which are known only once all passes are done.
-    let slots = if facts.is_libc { vec![0; functions.len()] } else { module.slots_for(&functions)? };
-    let mut slots = slots.into_iter();
+    // The host gives slots to the functions of libc that it sees. Those are known only once all passes are done.
+    let needs_slot = |export: &Export| !facts.is_libc() || facts.keeps_from_host(export);
+    let functions: Vec<FunctionId> =
+        exports.iter().filter(|export| needs_slot(export)).filter_map(Export::function).collect();
+    let mut slots = module.slots_for(&functions)?.into_iter();
 
     let mut symbols = Vec::new();
     for export in exports {
         let name = export.name.to_string();
         if let Some(function) = export.function() {
             let detail = description::signature(module.function_type(function));
-            let offset = slots.next().expect("each function has a slot");
-            symbols.push(Symbol { name, flags: symbol_flag::FUNCTION, offset, detail });
+            let offset = if needs_slot(&export) { slots.next().expect("each has been given one") } else { 0 };
+            let mut flags = symbol_flag::FUNCTION;
+            if facts.keeps_from_host(&export) {
+                flags |= symbol_flag::UNKNOWN_TO_HOST;
+            }
+            symbols.push(Symbol { name, flags, offset, detail });
         } else if let Some(global) = export.global() {
             let Some(offset) = module.constant_of(global) else {
                 refuse!("cannot export `{name}`: its address is not a constant");
@@ -198,14 +229,15 @@ type Callees = Vec<(FunctionId, usize, bool)>;
 impl Collector<'_> {
     fn refer_to(&mut self, name: &str, mut flags: u32) -> usize {
         // Lind's libc names functions that it lacks, in code that never runs.
-        if self.facts.is_libc || self.facts.weak.contains(name) {
+        if self.facts.is_libc() || self.facts.weak.contains(name) {
             flags |= symbol_flag::WEAK;
         }
         self.references.index(name, flags)
     }
 
-    fn stays_with_host(&self, name: &str) -> bool {
-        lind::is_left_to_host(name) || self.is_program && self.facts.in_libc.contains(name)
+    fn stays_with_host(&self, name: &str, is_function: bool) -> bool {
+        let host_has_it = !is_function || self.has_uniform_abi || lind::is_core_function(name);
+        lind::is_left_to_host(name) || self.is_program && self.facts.in_libc.contains(name) && host_has_it
     }
 
     fn list_addresses(&mut self, module: &Module) -> Vec<(GlobalId, usize)> {
@@ -213,7 +245,7 @@ impl Collector<'_> {
         for cell in module.globals.ids() {
             let GlobalSource::Import(import) = module.globals[cell].source else { continue };
             let flags = match import.module {
-                _ if self.stays_with_host(import.field) => continue,
+                _ if self.stays_with_host(import.field, import.module == lind::FUNCTION_CELLS) => continue,
                 lind::FUNCTION_CELLS => symbol_flag::FUNCTION,
                 lind::DATA_CELLS => 0,
                 _ => continue,
@@ -234,7 +266,9 @@ impl Collector<'_> {
                 continue;
             };
             let is_in_libc = self.facts.in_libc.contains(name) && !self.defined.contains(name);
-            if self.stays_with_host(name) || is_in_libc && !called.contains(function) {
+            // A library keeps the import, and the loader overrides it where the host has no such name.
+            let is_guarded = is_in_libc && !self.is_program;
+            if self.stays_with_host(name, true) || is_guarded && !called.contains(function) {
                 continue;
             }
             let reference = self.refer_to(name, symbol_flag::FUNCTION | symbol_flag::ONLY_CALLED);
@@ -242,7 +276,7 @@ impl Collector<'_> {
                 let cell = GlobalSource::Import(ImportName { module: lind::FUNCTION_CELLS, field: name });
                 self.host_cells.entry(reference).or_insert_with(|| module.add_global(name, I32, cell));
             }
-            callees.push((function, reference, is_in_libc));
+            callees.push((function, reference, is_guarded));
         }
         callees
     }

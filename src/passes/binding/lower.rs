@@ -97,7 +97,9 @@ fn complete(module: &Module, description: &mut Description, is_libc: bool) -> Re
         .zip(description.slot_count..)
         .collect();
     description.slot_count += slots.len() as u32;
-    for symbol in description.symbols.iter_mut().filter(|symbol| symbol.flags & symbol_flag::FUNCTION != 0) {
+    let kind = symbol_flag::FUNCTION | symbol_flag::UNKNOWN_TO_HOST;
+    for symbol in description.symbols.iter_mut().filter(|symbol| symbol.flags & kind == symbol_flag::FUNCTION)
+    {
         symbol.offset = slots.get(&*symbol.name).copied().unwrap_or(0);
     }
     Ok(())

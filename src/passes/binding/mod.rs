@@ -11,8 +11,8 @@
 //! i32.const x@TLSREL       →   the distance from this module's thread-local storage to x
 //! ```
 //!
-//! An executable comes first in every search, so its uses of its own symbols and of libc's stay as
-//! they are. The host's cells stay too: they are all that is known of other toolchains' modules.
+//! An executable comes first in every search, so its uses of its own symbols and of libc's core
+//! functions stay as they are. The host's cells stay too: they are all that is known of other toolchains' modules.
 //!
 //! [`collect`] runs early, and writes the functions that other passes must see. [`lower`] runs after
 //! Asyncify, for which a call through a stub is still one call of an import.

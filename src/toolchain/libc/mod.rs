@@ -4,6 +4,7 @@
 //! their own would have its own `errno`.
 
 pub mod census;
+mod forwarders;
 mod long_double;
 mod repair;
 mod shared;
@@ -15,6 +16,8 @@ use anyhow::{Context, Result};
 use super::libraries::Interface;
 use super::object::Object;
 use super::{SetjmpMode, Shim, Shims, Toolchain, cache, embedded};
+use crate::LibcNames;
+use crate::lind::listed;
 use crate::system::files;
 use crate::system::process::{Command, joined};
 use crate::system::threads::Threads;
@@ -24,13 +27,12 @@ const ARCHIVES: [&str; 3] = ["libc.a", "libm.a", "libresolv.a"];
 /// The sysroot's shared libraries, whose every export it keeps.
 const SHARED_LIBRARIES: [&str; 2] = ["libc.so", "libm.so"];
 
+const CORE_LIBRARY: &str = "libc-core.so";
+/// `shims/libc/loader/instantiate.c` knows this name.
+pub const FORWARDERS: &str = "libc-forwarders.so";
+
 /// A sysroot with this folder brings the finished library itself, as that of the tests' mock host does.
 const READY_MADE: &str = "lind-cc";
-
-/// The names in one of the lists in `shims/libc`.
-fn listed(list: &'static str) -> impl Iterator<Item = &'static str> {
-    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace)
-}
 
 /// The functions that fail with ENOSYS.
 /// Each name, with its number of parameters if Lind's libc has no such function.
@@ -108,6 +110,16 @@ impl Libc {
         self.dir.join("libc.so")
     }
 
+    /// The same, but the host sees only its core functions. `None` under Lind's uniform ABI.
+    pub fn core_library(&self) -> Option<PathBuf> {
+        Some(self.dir.join(CORE_LIBRARY)).filter(|file| file.exists())
+    }
+
+    /// Gives the host the names that it lacks with [`Self::core_library`], for other toolchains' libraries.
+    pub fn forwarders(&self) -> PathBuf {
+        self.dir.join(FORWARDERS)
+    }
+
     /// Defines nothing, but Lind's `lind_run` loads one.
     pub fn empty_libm(&self) -> PathBuf {
         self.dir.join("libm.so")
@@ -153,8 +165,19 @@ impl Libc {
         let shared_archive = scratch.join("shared.a");
         write_archive(toolchain, &shared_archive, &shared_repairs, &members, scratch)?;
         let linker = shared::Linker { toolchain, shims: &shims, has_uniform_abi };
-        linker.link(&[shared_archive, shims.path(Shim::Module)], &exports, &self.shared_library())?;
         let (empty, no_exports) = (modules.join("libm_so.o"), shared::Exports::new());
+        let linked = linker.run_linker(
+            &[shared_archive, shims.path(Shim::Module)],
+            &exports,
+            &self.shared_library(),
+        )?;
+        linker.finish(&linked, &exports, LibcNames::All, &self.shared_library())?;
+        if !has_uniform_abi {
+            let core = self.dir.join(CORE_LIBRARY);
+            linker.finish(&linked, &exports, LibcNames::Core, &core)?;
+            let (object, names) = forwarders::compile(toolchain, &self.shared_library(), &core, scratch)?;
+            linker.link(&[empty.clone(), object], &names, &self.forwarders())?;
+        }
         if toolchain.setjmp == SetjmpMode::Exceptions {
             linker.link(&[empty.clone(), shims.path(Shim::CppTag)], &no_exports, &self.tag_library())?;
         }

@@ -14,7 +14,7 @@ use crate::system::threads::Threads;
 use crate::toolchain::libraries::Interface;
 use crate::toolchain::object::Object;
 use crate::toolchain::{Shim, Shims, Toolchain};
-use crate::{Casts, Options, Report, SymbolFacts, lind};
+use crate::{Casts, LibcNames, Options, Report, SymbolFacts, lind};
 
 /// Names with an underscore that the compiler or our start-up code refers to, and no header does.
 const IMPLIED_PREFIXES: [&str; 3] = ["__atomic_", "__lind_cc_", "__cxa_"];
@@ -69,8 +69,12 @@ pub struct Linker<'t> {
 }
 
 impl Linker<'_> {
-    /// Unlike a user's library, these run their constructors as soon as they are loaded.
     pub fn link(&self, inputs: &[PathBuf], exports: &Exports, output: &Path) -> Result<()> {
+        self.finish(&self.run_linker(inputs, exports, output)?, exports, LibcNames::All, output)
+    }
+
+    /// Unlike a user's library, these run their constructors as soon as they are loaded.
+    pub fn run_linker(&self, inputs: &[PathBuf], exports: &Exports, output: &Path) -> Result<Vec<u8>> {
         let profile = self.toolchain.profile();
         let mut command = Command::new(self.toolchain.llvm.tool("wasm-ld")?);
         command.args(profile.link_flags).args(profile.dynamic_link_flags).args(["-shared", "--strip-debug"]);
@@ -80,19 +84,24 @@ impl Linker<'_> {
         command.arg("--whole-archive").args(inputs).arg("--no-whole-archive");
         command.arg(self.shims.path(Shim::ThreadLocals)).arg(self.toolchain.builtins()?);
         command.arg("-o").arg(output).read()?;
+        Ok(std::fs::read(output)?)
+    }
 
-        let linked = std::fs::read(output)?;
-        let name = output.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    pub fn finish(&self, linked: &[u8], exports: &Exports, names: LibcNames, output: &Path) -> Result<()> {
+        let name = match names {
+            LibcNames::All => output.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            LibcNames::Core => SHARED_LIBRARIES[0].into(),
+        };
         // glibc calls these functions by other names too, where it means its own.
         let aliased: HashSet<String> = super::overridable().map(String::from).collect();
         let symbolic = exports.keys().filter(|name| !aliased.contains(*name)).cloned().collect();
-        let facts = SymbolFacts { aliased, is_libc: true, ..SymbolFacts::default() };
+        let facts = SymbolFacts { aliased, libc: Some(names), ..SymbolFacts::default() };
         let options = Options {
             casts: if self.has_uniform_abi { Casts::Uniform } else { Casts::Adapt },
             link: Some(crate::Link { name, symbolic, facts, ..crate::Link::default() }),
             ..Options::lind()
         };
-        let module = crate::process(&linked, &options, Threads::claim().count, &mut Report::default())
+        let module = crate::process(linked, &options, Threads::claim().count, &mut Report::default())
             .with_context(|| output.display().to_string())?;
         files::write_whole(output, files::PLAIN, |file| module.write_to(file))
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use lind_cc::{Link, Options, Report, SymbolFacts};
+use lind_cc::{LibcNames, Link, Options, Report, SymbolFacts};
 use wasmparser::{Parser, Payload};
 
 use crate::support::{self, Tools};
@@ -84,7 +84,7 @@ fn link_headers(include: &Path) -> Result<()> {
 
 /// Runs the passes as for the real libc.so.
 fn finish(linked: &[u8]) -> Result<Vec<u8>> {
-    let facts = SymbolFacts { is_libc: true, ..SymbolFacts::default() };
+    let facts = SymbolFacts { libc: Some(LibcNames::Core), ..SymbolFacts::default() };
     let mut link = Link { name: "libc.so".into(), facts, ..Link::default() };
     for payload in Parser::new(0).parse_all(linked) {
         if let Payload::ExportSection(exports) = payload? {
