@@ -12,6 +12,10 @@ as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+has_apt() {
+  command -v apt-get >/dev/null
+}
+
 # Installs those of the Debian packages that are missing.
 need_packages() {
   local package missing=()
@@ -19,6 +23,10 @@ need_packages() {
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
   done
   [ ${#missing[@]} != 0 ] || return 0
+  if ! has_apt; then
+    echo "there is no apt here; this needs what Debian calls ${missing[*]}, and goes on as if you have that" >&2
+    return
+  fi
   echo "installing ${missing[*]}" >&2
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
@@ -96,15 +104,36 @@ need_option_tables() {
   done
 }
 
+need_compilers() {
+  need_packages build-essential ca-certificates xz-utils bzip2 clang-19 lld-19 llvm-19
+  [ -n "${LIND_WASM_ROOT:-}" ] || need_packages wasi-libc libclang-rt-19-dev-wasm32
+}
+
+# For Lind, without wasmtime.
 build_tools() {
-  need_packages build-essential ca-certificates xz-utils bzip2 clang-19 lld-19 llvm-19 wasi-libc libclang-rt-19-dev-wasm32
+  need_compilers
+  if [ -n "${LIND_WASM_ROOT:-}" ]; then
+    cargo build --release --locked --bins --no-default-features
+    PATH=$PWD/target/release:$PATH
+  else
+    build_tools_with_wasmtime
+  fi
+}
+
+build_tools_with_wasmtime() {
+  (unset LIND_WASM_ROOT && need_compilers)
   # Without a test, wasmtime would get other features, and be built a second time for the tests.
   cargo build --release --locked --bins --test tools
   PATH=$PWD/target/release:$PATH
 }
 
+# LLVM_SOURCE may name an LLVM 19 tree or archive, in place of Debian's.
 build_cxx_runtime() {
-  local archive
-  archive=$(need_archive llvm-toolchain-19)
-  lind-toolchain build-cxx "$archive"
+  local source=${LLVM_SOURCE:-}
+  if [ -z "$source" ] && ! has_apt; then
+    echo "C++ needs LLVM 19's sources: run \`lind-toolchain build-cxx llvm-project-19.1.7.src.tar.xz\` later" >&2
+    return
+  fi
+  [ -n "$source" ] || source=$(need_archive llvm-toolchain-19)
+  lind-toolchain build-cxx "$source"
 }

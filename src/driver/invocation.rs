@@ -77,7 +77,6 @@ pub struct Invocation {
     pub header_dirs: Vec<PathBuf>,
     /// The command line's macros and headers, as directives.
     pub preamble: Vec<u8>,
-    pub warnings: Vec<String>,
     pub is_cxx_driver: bool,
     pub stops_before_link: bool,
     /// Whether clang has to see the flags even if there is nothing to compile.
@@ -190,6 +189,8 @@ impl Invocation {
             Meaning::Interposition(on) => self.no_interposition = !on,
             Meaning::DryRun => self.dry_run = true,
             Meaning::Query(query) => self.query = Some((query, value)),
+            // It means the system's headers, which are searched anyway, and would lead to this machine's.
+            Meaning::IncludeDir if Path::new(&value) == "/usr/include" => {}
             Meaning::Drop | Meaning::Language | Meaning::EndOfFlags | Meaning::Own => {}
             for_clang => {
                 self.note(for_clang, value);
@@ -218,10 +219,6 @@ impl Invocation {
             Meaning::NoSystemHeaders => self.no_system_headers = true,
             Meaning::NoCxxHeaders => self.no_cxx_headers = true,
             Meaning::Verbose => self.verbose = true,
-            Meaning::IncludeDir if Path::new(&value) == "/usr/include" => {
-                self.warnings
-                    .push("-I/usr/include names the headers of this machine, not those of the target".into());
-            }
             Meaning::IncludeDir => self.header_dirs.push(value.into()),
             Meaning::Include => self.preamble.extend([b"#include \"", value.as_bytes(), b"\"\n"].concat()),
             Meaning::Define => self.preamble.extend([b"#define ", value.as_bytes(), b"\n"].concat()),

@@ -56,7 +56,6 @@ pub(crate) fn execute(mut settings: Settings, invocation: Invocation) -> Result<
     let mut report = Report::default();
     settings.sysroot = invocation.sysroot.clone().or(settings.sysroot);
     let toolchain = Toolchain::find(settings)?;
-    invocation.warnings.iter().for_each(|warning| eprintln!("lind-cc: warning: {warning}"));
 
     let links =
         !invocation.stops_before_link && !invocation.has_only_headers() && !invocation.link_words.is_empty();

@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -49,14 +49,13 @@ pub struct CodeService {
 
 impl CodeService {
     /// `compiled` is what the program starts with.
-    pub fn start(
+    pub fn new(
         root: Root,
         cache: CodeCache,
         compiled: Vec<Compiled>,
         whole_libc: Option<PathBuf>,
-    ) -> Result<Arc<Self>> {
-        let listener = UnixListener::bind(root.writable(&service_path("socket")))?;
-        let service = Arc::new(Self {
+    ) -> Result<Self> {
+        let service = Self {
             root,
             cache,
             answers: Mutex::default(),
@@ -64,15 +63,8 @@ impl CodeService {
             whole_libc: Mutex::new(whole_libc),
             requests: AtomicUsize::new(0),
             open_requests: AtomicUsize::new(0),
-        });
+        };
         compiled.into_iter().try_for_each(|module| service.remember(module))?;
-        let server = Arc::clone(&service);
-        std::thread::spawn(move || {
-            for connection in listener.incoming().flatten() {
-                let server = Arc::clone(&server);
-                std::thread::spawn(move || server.serve(&connection));
-            }
-        });
         Ok(service)
     }
 
@@ -92,12 +84,9 @@ impl CodeService {
     }
 
     /// Without an answer, the program gives the runtime the file itself, which reports what is wrong with it.
-    fn serve(&self, mut connection: &UnixStream) -> Result<()> {
-        let mut question = Vec::new();
-        BufReader::new(connection.take(libc::PATH_MAX as u64)).read_until(0, &mut question)?;
-        ensure!(question.pop() == Some(0), "the path is cut short");
+    pub fn serve(&self, mut connection: &UnixStream, module: &Path) -> Result<()> {
         self.open_requests.fetch_add(1, Ordering::SeqCst);
-        let answer = self.answer(Path::new(OsStr::from_bytes(&question)));
+        let answer = self.answer(module);
         self.open_requests.fetch_sub(1, Ordering::SeqCst);
         Ok(connection.write_all(&[answer?.as_os_str().as_bytes(), b"\0"].concat())?)
     }

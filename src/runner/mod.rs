@@ -6,15 +6,18 @@ mod inspect;
 mod libraries;
 mod mailbox;
 mod modules;
+mod native_program;
 mod preloads;
 mod root;
 mod sandbox;
 mod share;
 mod signals;
+mod socket;
 mod supervisor;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -110,7 +113,10 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     let root = sandbox.build()?;
     files::create_dir(&root.writable(&service_path(".cache/wasmtime")))?;
     let mailbox = Arc::new(Mailbox::create(&root)?);
-    let code = CodeService::start(root, cache, modules.compiled, modules.whole_libc)?;
+    let listener = UnixListener::bind(root.writable(&service_path("socket")))?;
+    let native_root = launch.native_name.map(|_| root.visible(Path::new("/")));
+    let code = Arc::new(CodeService::new(root, cache, modules.compiled, modules.whole_libc)?);
+    socket::Server { code: Arc::clone(&code), native_root }.listen(listener);
     signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;
     let profile = launch.profiles.then(Profile::default);
     let dies_alike = launch.native_name.is_some();

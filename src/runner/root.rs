@@ -34,6 +34,8 @@ pub enum Entry {
 pub struct Layout {
     /// Folders of this machine that show, read-only, wherever no entry is. The first to have a file wins.
     pub layers: Vec<(PathBuf, PathBuf)>,
+    /// The same, for what shows only where no other layer has a file, whichever folder that begins at.
+    pub last_layers: Vec<(PathBuf, PathBuf)>,
     /// In order, so that a folder comes before what is in it.
     pub entries: BTreeMap<PathBuf, Entry>,
 }
@@ -94,7 +96,7 @@ impl Layout {
             self.layers.iter().filter(|layer| layer.0 == path).map(|layer| layer.1.clone()).collect()
         };
         let sources = if dir == "/" { &layers_at(dir) } else { sources };
-        let below = self.layers.iter().filter_map(|layer| layer.0.strip_prefix(dir).ok()?.iter().next());
+        let below = self.all_layers().filter_map(|layer| layer.0.strip_prefix(dir).ok()?.iter().next());
         let mut names: BTreeSet<OsString> = below.map(Into::into).collect();
         for source in sources {
             names.extend(fs::read_dir(source).into_iter().flatten().flatten().map(|entry| entry.file_name()));
@@ -107,6 +109,8 @@ impl Layout {
             }
             let mut found = layers_at(&path);
             found.extend(sources.iter().map(|source| source.join(&name)));
+            found
+                .extend(self.last_layers.iter().filter(|layer| layer.0 == path).map(|layer| layer.1.clone()));
             found.retain(|source| source.symlink_metadata().is_ok());
             let is_empty =
                 |source: &PathBuf| fs::read_dir(source).is_ok_and(|mut entries| entries.next().is_none());
@@ -116,7 +120,7 @@ impl Layout {
                     steps.push((path, Step::Link(fs::read_link(link)?)));
                 }
                 [file, ..] if file.is_file() => steps.push((path, Step::mounting(file, Access::Read)?)),
-                [only] if self.can_mount_whole(&path, only) => {
+                [only] if self.can_mount_whole(&path, &filled) => {
                     steps.push((path, Step::mounting(only, Access::Read)?))
                 }
                 _ if let Some(mount) = self.merge_at_once(&path, &filled) => {
@@ -140,8 +144,12 @@ impl Layout {
         self.entries_below(dir).next().is_some()
     }
 
+    fn all_layers(&self) -> impl Iterator<Item = &(PathBuf, PathBuf)> {
+        self.layers.iter().chain(&self.last_layers)
+    }
+
     fn has_layers_below(&self, dir: &Path) -> bool {
-        self.layers.iter().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
+        self.all_layers().any(|layer| layer.0 != dir && layer.0.starts_with(dir))
     }
 
     /// A machine may have hundreds of locales, and a mount for each would triple the time of a start.
@@ -150,18 +158,21 @@ impl Layout {
         const MANY: usize = 20;
         let has_many =
             |source: &PathBuf| fs::read_dir(source).is_ok_and(|mut names| names.nth(MANY).is_some());
-        if self.has_layers_below(dir) || self.has_entries_below(dir) || !sources.iter().any(has_many) {
+        if !self.can_mount_whole(dir, sources) || !sources.iter().any(has_many) {
             return None;
         }
         Mount::merging(sources).ok()
     }
 
     /// A read-only folder has no room for anything new, but what it has can be covered.
-    fn can_mount_whole(&self, dir: &Path, source: &Path) -> bool {
+    fn can_mount_whole(&self, dir: &Path, sources: &[PathBuf]) -> bool {
         let covers = |(below, entry): (&Path, &Entry)| {
-            let place = source.join(below);
+            let place = sources
+                .iter()
+                .map(|source| source.join(below))
+                .find(|place| place.symlink_metadata().is_ok());
             matches!(entry, Entry::Host(..) | Entry::Scratch | Entry::Sealed)
-                && place.canonicalize().is_ok_and(|real| real == place)
+                && place.is_some_and(|place| place.canonicalize().is_ok_and(|real| real == place))
         };
         !self.has_layers_below(dir) && self.entries_below(dir).all(covers)
     }

@@ -13,6 +13,8 @@ use crate::toolchain::{LindTree, Settings, TRIPLE, cache};
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LOCAL_CONVENTIONS: [&str; 2] = ["/usr/lib/locale", "/etc/localtime"];
+const SHELLS: [&str; 2] = ["/bin/sh", "/usr/bin/sh"];
+const NATIVE_PROGRAMS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
 
 pub struct Sandbox {
@@ -67,7 +69,7 @@ impl Sandbox {
         let shell = ["sh", "dash", "bash"].into_iter().find(|name| bin.join(name).exists());
         if let Some(shell) = shell.filter(|&name| name != "sh") {
             let link = Entry::Link(bin.join(shell));
-            self.layout.entries.extend(["/bin/sh", "/usr/bin/sh"].map(|path| (path.into(), link.clone())));
+            self.layout.entries.extend(SHELLS.map(|path| (path.into(), link.clone())));
         }
         self.layout.layers.extend([("/bin".into(), bin), ("/usr".into(), prefix.to_owned())]);
         self.layout.entries.insert(self.seen_as(prefix), Entry::Host(prefix.to_owned(), Access::Read));
@@ -135,6 +137,10 @@ impl Sandbox {
                 self.layout.entries.insert(path, Entry::Host(host, Access::Write));
             }
         }
+        self.layout.entries.retain(|path, _| !SHELLS.iter().any(|shell| path == Path::new(shell)));
+        // It can start those programs, and must find them. A root's `/bin` is a link to `usr/bin`.
+        let layers = NATIVE_PROGRAMS.iter().filter(|&&dir| dir != "/bin" || self.package_root.is_none());
+        self.layout.last_layers.extend(layers.filter_map(|dir| Some((dir.into(), real(dir.as_ref()).ok()?))));
         Ok(())
     }
 

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::CWD;
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MountPropagationFlags, MoveMountFlags,
-    OpenTreeFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount, mount_change, move_mount,
-    open_tree,
+    OpenTreeFlags, UnmountFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount, mount_change,
+    move_mount, open_tree, unmount,
 };
 use rustix::process::{Gid, Uid, getegid, geteuid, getpid};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
@@ -120,6 +120,12 @@ impl Mount {
 /// Makes the mount at `place` read-only, but none below it.
 pub fn make_read_only(place: &Path) -> Result<()> {
     restrict(&open_tree(CWD, place, OpenTreeFlags::OPEN_TREE_CLOEXEC)?, Access::Read, 0)
+}
+
+/// Takes away the mount at `place`, for this process alone.
+pub fn uncover_privately(place: &Path) -> std::io::Result<()> {
+    unshare(UnshareFlags::NEWNS)?;
+    Ok(unmount(place, UnmountFlags::DETACH)?)
 }
 
 /// Makes every mount read-only. Devices keep working.

@@ -141,7 +141,12 @@ pub fn user_cache() -> Result<PathBuf> {
     for dir in in_home.iter().chain([&in_temp]) {
         let _ = DirBuilder::new().recursive(true).mode(0o700).create(dir);
         // What lies here is linked into programs, so nobody else may be able to put it there.
-        if fs::symlink_metadata(dir).is_ok_and(|m| m.is_dir() && m.uid() == user && m.mode() & 0o022 == 0) {
+        // fakeroot would change the owner that the C library reports.
+        let is_ours = |status: rustix::fs::Stat| {
+            let is_dir = rustix::fs::FileType::from_raw_mode(status.st_mode).is_dir();
+            is_dir && status.st_uid == user && status.st_mode & 0o022 == 0
+        };
+        if rustix::fs::lstat(dir).is_ok_and(is_ours) {
             return Ok(dir.clone());
         }
     }

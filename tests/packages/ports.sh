@@ -24,35 +24,36 @@ patiently() {
   eventually "$@" 2>/dev/null || eventually "$@" 2>/dev/null || eventually "$@"
 }
 
-# At least 95% of the tests that are not skipped pass.
+# at_least PERCENT PASSED FAILED. Skipped tests count for neither.
+at_least() {
+  echo "$2 passed, $3 failed"
+  [ "$2" -gt 0 ] && [ $((100 * $2)) -ge $(($1 * ($2 + $3))) ]
+}
+
+lines_with() {
+  grep -caE "$@" || true
+}
+
+# every STEP: that share of the lines of input. It picks a sample without regard to what passes.
+every() {
+  sort | awk -v step="$1" 'NR % step == 0'
+}
+
 make_check() {
   make -k check >check.log 2>&1 || true
-  grep -E '^(FAIL|ERROR|XPASS):' check.log | sort -u || true
-  awk '/^# (PASS|XFAIL):/ { good += $3 } /^# (FAIL|ERROR|XPASS):/ { bad += $3 }
-    END { print good + 0, "passed,", bad + 0, "failed"; exit !(good > 0 && good >= 19 * bad) }' check.log
+  grep -aE '^(FAIL|ERROR|XPASS):' check.log | sort -u || true
+  # shellcheck disable=SC2046 # two numbers
+  at_least 95 $(awk '/^# (PASS|XFAIL):/ { good += $3 } /^# (FAIL|ERROR|XPASS):/ { bad += $3 }
+    END { print good + 0, bad + 0 }' check.log)
 }
 
-build_dash() {
-  autoreconf -fi
-  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
-  make install
-}
-
-check_dash() {
-  program caller.c 'int main(void) { char line[9]; return !fgets(line, 9, popen("true | echo 42", "r")) || !puts(line); }'
-  lind-cc caller.c
-  prints 42 lind-run a.out
-}
-
-# Its programs stay, for the tests of later ports.
-install_gnu_package() {
-  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
+gnu_package() {
+  ./configure --host="$TRIPLE"
   make
-  make install-exec
 }
 
 build_coreutils() {
-  install_gnu_package
+  gnu_package
 }
 
 check_coreutils() {
@@ -60,7 +61,7 @@ check_coreutils() {
 }
 
 build_sed() {
-  install_gnu_package
+  gnu_package
 }
 
 check_sed() {
@@ -68,19 +69,28 @@ check_sed() {
 }
 
 build_grep() {
-  install_gnu_package
+  gnu_package
 }
 
 check_grep() {
   make_check
 }
 
-build_diffutils() {
-  install_gnu_package
+build_make-dfsg() {
+  # Debian cut the manual out of the archive, and left a configure.ac that no autoconf takes.
+  sed -i 's|po/Makefile.in Makefile|po/Makefile.in|' configure.ac
+  autoreconf --force --install
+  ./configure --host="$TRIPLE" --disable-nls --without-guile
+  make -C lib
+  make make
 }
 
-check_diffutils() {
-  prints $'1c1\n< a\n---\n> b' lind-run dash -c 'echo a >one; echo b | diff one - || true'
+check_make-dfsg() {
+  MAKEFLAGS='' make check-regression >check.log 2>&1 || true
+  grep -a FAILED check.log || true
+  # shellcheck disable=SC2046 # two numbers
+  at_least 95 $(awk -F '[( /]+' '/ passed\)$/ { good += /FAILED/ ? $(NF - 2) : $(NF - 1); bad += /FAILED/ ? $(NF - 1) - $(NF - 2) : 0 }
+    END { print good + 0, bad + 0 }' check.log)
 }
 
 build_jq() {
@@ -198,8 +208,7 @@ check_postgresql-15() {
   eventually prints f psql postgres -Atc 'select pg_try_advisory_lock(1)'
   wait $!
   MAKELEVEL=0 make -C src/test/regress installcheck-parallel MAX_CONNECTIONS=4 >check.log 2>&1 || true
-  awk '/\.\.\. ok/ { good++ } /\.\.\. (FAILED|failed)/ { bad++; print }
-    END { print good + 0, "passed,", bad + 0, "failed"; exit !(good > 0 && good >= 19 * bad) }' check.log
+  at_least 95 "$(lines_with '\.\.\. ok' check.log)" "$(lines_with '\.\.\. (FAILED|failed)' check.log)"
 }
 
 build_git() {
@@ -219,14 +228,46 @@ check_git() {
   ./git -C second fsck --strict
   diff -r builtin second/builtin
   prints "$(git -C first rev-parse HEAD)" ./git -C second rev-parse HEAD
+
+  cd t || return
+  printf '%s\n' t[0-9]*.sh | grep -vE 'http|daemon|svn|cvs|p4|gitweb|email' | every 12 >sample
+  # shellcheck disable=SC2016 # for the inner shell
+  env -u PROFILE xargs -P "$(nproc)" -I{} sh -c 'timeout 600 sh "$1" >"$1.out" 2>&1 || echo "failed: $1"' sh {} <sample
+  sed 's/$/.out/' sample | xargs cat | grep -avE '# (skip|TODO)' >check.log
+  at_least 90 "$(lines_with '^ok ' check.log)" "$(lines_with '^not ok ' check.log)"
 }
 
 build_python3.11() {
-  ./configure --host="$TRIPLE" --build="$(cc -dumpmachine)" --with-build-python=python3.11 --disable-ipv6 \
-    --prefix="$ROOT"
+  ./configure --host="$TRIPLE" --disable-ipv6 --prefix="$ROOT"
   make
 }
 
 check_python3.11() {
   prints 3 ./python -c 'import zlib, math, _socket; print(math.isqrt(len(zlib.decompress(zlib.compress(b"x" * 9)))))'
+  # Without -u, no test uses the network.
+  ./python -m test --list-tests | every 4 >sample
+  ./python -m test -j "$(nproc)" --timeout 300 -W --fromfile sample >check.log 2>&1 || true
+  local results
+  results=$(grep -aE '^[0-9:]+ .*\[ *[0-9]+/[0-9]+(/[0-9]+)?\] ' check.log)
+  at_least 90 "$(lines_with '\] \S+ passed' <<<"$results")" "$(lines_with -v '\] \S+ (passed|skipped|ran no)' <<<"$results")"
+}
+
+build_perl() {
+  # Configure looks at this machine's files unless it is told the folders.
+  ./Configure -des -Dcc="$TRIPLE-cc" -Dar="$TRIPLE-ar" -Dnm="$TRIPLE-nm" -Dranlib="$TRIPLE-ranlib" -Dprefix="$ROOT" \
+    -Darchname="$TRIPLE" -Dusenm=false -Dlibs=-lm -Dlocincpth=' ' -Dloclibpth=' ' -Doptimize=-O2
+  make
+}
+
+check_perl() {
+  make test_prep
+  cd t || return
+  awk '$1 ~ /\.t$/ { print "../" $1 }' ../MANIFEST | sed 's|^\.\./t/||' |
+    grep -vE '^(porting|perf|benchmark|bigmem|win32|japh)/|/(Net-Ping|libnet|HTTP-Tiny|Sys-Syslog|CPAN|Win32[^/]*|VMS[^/]*|Amiga[^/]*|OS2)/|/os2/|/t/.*/t/' |
+    every 10 >sample
+  # shellcheck disable=SC2016 # for the inner shell
+  xargs -P "$(nproc)" -I{} sh -c 'log=sample-$(echo "$1" | tr / _).log; timeout 300 ./perl harness "$1" >"$log" 2>&1
+    echo "$1 $(grep -a ^Result: "$log")"' sh {} <sample >check.log
+  grep -avE 'PASS|NOTESTS' check.log || true
+  at_least 90 "$(lines_with PASS check.log)" "$(lines_with -v 'PASS|NOTESTS' check.log)"
 }

@@ -18,6 +18,22 @@ void tell_runner_of_death(int signal);
 /* The signal that matches a process's trap, or zero. The host only says that it exited with 1. */
 int signal_of_trap(pid_t pid);
 
+/* runner/connection.c */
+int connect_to_runner(void);
+bool send_to_runner(int fd, const void *bytes, size_t size);
+/* Returns zero at the end, and at an error. */
+int receive_from_runner(int fd, void *bytes, size_t room);
+
+/* runner/native_program.c */
+struct native_command {
+    const char *path;
+    /* `prefix` goes before the arguments. Each list ends with null. */
+    const char *const *prefix, *const *arguments, *const *environment;
+    signal_set mask;
+};
+/* On the main thread. Returns only with an error. */
+int become_native_program(const struct native_command *command);
+
 /* runner/machine_code.c */
 /* The file for the host to load in place of a module: `path` itself, or its machine code, named in `room`. */
 const char *find_machine_code(const char *path, char room[PATH_MAX]);

@@ -25,6 +25,7 @@ struct command {
     char *const *arguments, *const *environment;
     /* Of the thread that asks. */
     signal_set mask;
+    bool is_native;
     int error;
 };
 
@@ -70,6 +71,8 @@ static int follow_scripts(struct command *command, const char *script) {
         char *header = command->headers[depth];
         int error = read_header(command->program.name, header);
         if (error || is_module(header)) return error;
+        command->is_native = memcmp(header, "\177ELF", 4) == 0;
+        if (command->is_native) return 0;
         if (depth == SCRIPT_DEPTH) return -ELOOP;
         if (depth == 0) {
             *--command->first = script;
@@ -132,6 +135,13 @@ static void replace_program(void *argument) {
     allow_signals();
 }
 
+static void replace_by_native_program(void *argument) {
+    struct command *command = argument;
+    command->error = become_native_program(&(struct native_command){
+        command->program.name, command->first, (const char *const *)command->arguments,
+        (const char *const *)command->environment, command->mask});
+}
+
 int execute(int directory, const char *path, char *const arguments[], char *const environment[], int flags) {
     struct command command = {.arguments = arguments, .environment = environment, .mask = current_thread()->mask};
     bool is_descriptor = (flags & AT_EMPTY_PATH) && path && !*path;
@@ -144,6 +154,10 @@ int execute(int directory, const char *path, char *const arguments[], char *cons
     strcpy(script, directory == AT_FDCWD ? path : command.program.name);
     error = follow_scripts(&command, script);
     if (error) return error;
+    if (command.is_native) {
+        run_on_main_thread(replace_by_native_program, &command);
+        return command.error;
+    }
     char machine_code[PATH_MAX];
     command.file = find_machine_code(command.program.name, machine_code);
     run_on_main_thread(replace_program, &command);

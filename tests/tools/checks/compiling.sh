@@ -370,3 +370,10 @@ test_the_return_address_is_null() {
   silent lind-c++ -xc++ -std=c++98 -Wall -Wextra -Wold-style-cast -Werror -pedantic caller.c
   prints 1 lind-run a.out
 }
+
+test_the_usual_folder_of_headers_means_the_targets() {
+  program size.c '#include <stdint.h>
+    int main(void) { printf("%zu\n", sizeof(uintptr_t)); }'
+  silent lind-cc -I/usr/include -isystem /usr/include/ -D_GNU_SOURCE -D_Float128=__float128 size.c
+  prints 4 lind-run a.out
+}

@@ -305,3 +305,57 @@ test_a_profile_names_the_busy_function() { # lind
   lind-cc busy.c
   says $'samples\n +[0-9.]+%  spin in a.out' lind-run --profile a.out
 }
+
+test_a_module_starts_native_programs_in_the_shell_alone() { # lind binfmt_misc
+  program caller.c '#include <fcntl.h>
+    #include <signal.h>
+    #include <spawn.h>
+    #include <sys/stat.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(void) {
+      char line[99];
+      int status, first = open("log", O_WRONLY | O_CREAT, 0666), second = open("log", O_WRONLY);
+      pid_t child;
+      umask(027);
+      setenv("WORD", "a b", 1);
+      FILE *output = popen("echo $WORD $(umask) ${PWD##*/}; echo 12 >&4; lind-cc caller.c -o nested", "r");
+      if (!output || !fgets(line, sizeof line, output)) return puts("refused") < 0;
+      status = pclose(output);
+      printf("%s%d %d %d\n", line, status, (int)lseek(first, 0, SEEK_CUR), (int)lseek(second, 0, SEEK_CUR));
+      printf("%d %d\n", WEXITSTATUS(system("exit 7")), WTERMSIG(system("kill -USR1 $$")));
+      for (int *signal = (int[]){SIGTERM, SIGKILL, 0}; *signal; signal++) {
+        posix_spawnp(&child, "sleep", NULL, NULL, (char *[]){"sleep", "60", NULL}, NULL);
+        kill(child, *signal);
+        waitpid(child, &status, 0);
+        printf("%d ", WTERMSIG(status));
+      }
+    }'
+  for mode in "${MODES[@]}"; do
+    lind-cc "$mode" caller.c -o caller
+    prints "a b 0027 ${PWD##*/}"$'\n0 0 3\n7 10\n15 9 ' lind-toolchain shell ./caller
+    prints refused lind-run nested
+  done
+  cp /bin/true native
+  program direct.c '#include <unistd.h>
+    int main(void) { execl("./native", "native", NULL); perror("exec"); }'
+  lind-cc direct.c -o direct
+  says 'exec: Exec format error' lind-run direct
+  says 'exec: Exec format error' lind-toolchain shell lind-run direct
+  silent lind-toolchain shell ./direct
+}
+
+test_an_older_program_gets_the_whole_c_library() { # lind
+  program starter.c '#include <unistd.h>
+    int main(int count, char **words) { execv(words[1], words + 1); }'
+  program older.c 'int main(void) { return puts(strsep(&(char *){strdup("rare call")}, " ")) < 0; }'
+  lind-cc starter.c -o starter
+  # Without the driver's knowledge of the link, the host binds every call.
+  lind-cc --lind-raw older.c -o older.raw
+  lind-opt --target=main older.raw -o older
+  cp older precompiled
+  lind-toolchain precompile precompiled
+  for older in older precompiled; do
+    prints rare lind-run starter ./starter "./$older"
+  done
+}
