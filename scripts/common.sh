@@ -127,6 +127,7 @@ build_tools_with_wasmtime() {
   PATH=$PWD/target/release:$PATH
 }
 
+# shellcheck disable=SC2120 # the arguments are options, which few callers have
 # LLVM_SOURCE may name an LLVM 19 tree or archive, in place of Debian's.
 build_cxx_runtime() {
   local source=${LLVM_SOURCE:-}
@@ -135,5 +136,5 @@ build_cxx_runtime() {
     return
   fi
   [ -n "$source" ] || source=$(need_archive llvm-toolchain-19)
-  lind-toolchain build-cxx "$source"
+  lind-toolchain build-cxx "$@" "$source"
 }

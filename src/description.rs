@@ -192,6 +192,17 @@ impl Description {
         Self::decode(&file[memchr::memmem::rfind(file, MAGIC)?..])
     }
 
+    /// Makes the list of run paths in a module's description begin at the null byte that ends it.
+    pub fn clear_run_paths(file: &mut [u8]) -> Option<()> {
+        const RUN_PATHS_FIELD: usize = MAGIC.len() + 7 * WORD as usize;
+        let start = memchr::memmem::rfind(file, MAGIC)?;
+        let paths = Self::decode(&file[start..])?.run_paths;
+        let [list] = words(&file[start..], RUN_PATHS_FIELD as u32)?;
+        let end = list + paths.iter().map(|path| path.len() as u32 + 1).sum::<u32>();
+        file[start + RUN_PATHS_FIELD..][..WORD as usize].copy_from_slice(&end.to_le_bytes());
+        Some(())
+    }
+
     /// `None` unless the bytes start with a whole description.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         if !bytes.starts_with(MAGIC) {
@@ -258,6 +269,13 @@ mod tests {
     fn it_is_found_again_among_other_bytes() {
         let file = [b"\x7fELF", &example().encode()[..], b"tail"].concat();
         assert_eq!(Description::find(&file), Some(example()));
+    }
+
+    #[test]
+    fn run_paths_are_cleared_in_place() {
+        let mut file = example().encode();
+        Description::clear_run_paths(&mut file);
+        assert_eq!(Description::find(&file), Some(Description { run_paths: Vec::new(), ..example() }));
     }
 
     #[test]

@@ -24,6 +24,13 @@ fn exit_with(tool: &str, command: impl FnOnce() -> anyhow::Result<()>) -> ExitCo
     if let Some(&ToolFailed(status)) = error.downcast_ref() {
         return ExitCode::from(status);
     }
+    // A reader such as `head` has left early.
+    if error
+        .downcast_ref()
+        .is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::FAILURE;
+    }
     eprintln!("{tool}: error: {error:#}");
     ExitCode::FAILURE
 }

@@ -31,6 +31,9 @@ enum Args {
     BuildCxx {
         /// An LLVM 19 source tree, or a tar archive of one
         source: PathBuf,
+        /// Leave the build to the first link of C++
+        #[arg(long)]
+        later: bool,
     },
     /// Check the toolchain by compiling and running a program
     Doctor {
@@ -83,10 +86,13 @@ pub fn main() -> ExitCode {
                     dir.join("bin").display()
                 );
             }
-            Args::BuildCxx { source } => println!(
-                "the C++ runtime is {}",
-                build_cxx::build(&Toolchain::find(settings)?, &source)?.display()
-            ),
+            Args::BuildCxx { source, later } => {
+                let toolchain = Toolchain::find(settings)?;
+                build_cxx::keep_sources(&toolchain, &source)?;
+                if !later {
+                    println!("the C++ runtime is {}", build_cxx::build(&toolchain)?.display());
+                }
+            }
             Args::Doctor { functions: false } => doctor::check(&Toolchain::find(settings)?)?,
             Args::Doctor { functions: true } => doctor::list_functions(&Toolchain::find(settings)?)?,
             Args::Deploy { restore } => {

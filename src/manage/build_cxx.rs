@@ -24,19 +24,25 @@ const CODE: [&str; 8] = [
     "compiler-rt/lib/ubsan",
 ];
 
-/// Builds the runtime from an LLVM source tree or archive, unless it is there. Returns its archive.
-pub fn build(toolchain: &Toolchain, source: &Path) -> Result<PathBuf> {
-    let place = match &toolchain.settings.prefix {
-        Some(prefix) => prefix.join(cache::INSTALLED),
-        None => cache::user_cache()?,
-    };
+fn place(toolchain: &Toolchain) -> Result<PathBuf> {
+    match &toolchain.settings.prefix {
+        Some(prefix) => Ok(prefix.join(cache::INSTALLED)),
+        None => cache::user_cache(),
+    }
+}
+
+/// `source` is an LLVM source tree or archive.
+pub fn keep_sources(toolchain: &Toolchain, source: &Path) -> Result<()> {
     let scratch = files::scratch()?;
     let tree = unpack(source, scratch.path())?;
-    take_sources(&tree, scratch.path().join("taken"))?.keep_in(&place)?;
+    take_sources(&tree, scratch.path().join("taken"))?.keep_in(&place(toolchain)?)
+}
 
+/// Builds the runtime from the sources that are kept, unless it is there. Returns its archive.
+pub fn build(toolchain: &Toolchain) -> Result<PathBuf> {
     let runtime = CxxRuntime::find(toolchain).context("the sources are gone from the cache")?;
     // Other users of a prefix do not share our cache.
-    cache::copy_entries(&runtime.build(toolchain)?, &place)?;
+    cache::copy_entries(&runtime.build(toolchain)?, &place(toolchain)?)?;
     runtime.archive(toolchain)
 }
 

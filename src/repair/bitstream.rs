@@ -36,12 +36,20 @@ pub fn for_each_block(
     path: &[u64],
     mut visit: impl FnMut(&[Vec<u64>]) -> Option<()>,
 ) -> Option<()> {
-    let mut reader = Reader { bytes, position: MAGIC_BITS, shared: FxHashMap::default() };
+    let mut reader = Reader::new(bytes);
     while reader.position / 8 < bytes.len() {
-        (reader.fixed(OUTERMOST_ID_WIDTH)? == ENTER_BLOCK).then_some(())?;
-        reader.block(path, &mut visit)?;
+        reader.outermost_block(path, &mut visit)?;
     }
     Some(())
+}
+
+/// The bytes that an outermost block of this kind holds.
+pub fn find_blob(bytes: &[u8], kind: u64) -> Option<&[u8]> {
+    let mut reader = Reader::new(bytes);
+    while reader.last_blob.is_none() {
+        reader.outermost_block(&[kind], &mut |_| Some(()))?;
+    }
+    reader.last_blob
 }
 
 struct Reader<'b> {
@@ -50,9 +58,22 @@ struct Reader<'b> {
     position: usize,
     /// The abbreviations that each kind of block begins with.
     shared: FxHashMap<u64, Vec<Abbreviation>>,
+    last_blob: Option<&'b [u8]>,
 }
 
-impl Reader<'_> {
+impl<'b> Reader<'b> {
+    fn new(bytes: &'b [u8]) -> Self {
+        Self { bytes, position: MAGIC_BITS, shared: FxHashMap::default(), last_blob: None }
+    }
+
+    fn outermost_block(
+        &mut self,
+        path: &[u64],
+        visit: &mut impl FnMut(&[Vec<u64>]) -> Option<()>,
+    ) -> Option<()> {
+        if self.fixed(OUTERMOST_ID_WIDTH)? == ENTER_BLOCK { self.block(path, visit) } else { None }
+    }
+
     fn block(&mut self, path: &[u64], visit: &mut impl FnMut(&[Vec<u64>]) -> Option<()>) -> Option<()> {
         let (kind, id_width) = (self.variable(8)?, self.variable(4)? as u32);
         self.align();
@@ -118,6 +139,7 @@ impl Reader<'_> {
                 Field::Blob => {
                     let length = self.variable(6)? as usize;
                     self.align();
+                    self.last_blob = self.bytes.get(self.position / 8..)?.get(..length);
                     self.skip(length)?;
                     self.align();
                 }

@@ -20,6 +20,7 @@ mod tests;
 use anyhow::{Context, Result};
 
 pub use bitcode::needs_no_repair;
+pub use bitstream::find_blob;
 pub use features::{enable_exception_handling, keep_only_required_tail_calls};
 use function::Function;
 pub use hazards::Hazard;

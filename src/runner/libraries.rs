@@ -39,17 +39,15 @@ impl Libraries {
             .and_then(|(toolchain, libc, runtime)| runtime.built_shared_library(toolchain, libc));
         let mut found = Self::search(settings, tree, launch, built)?;
         // Linking libc++.so takes seconds, so a program that has no use for it does not wait for that.
-        if let Some((toolchain, _, runtime)) = runtime.filter(|_| found.lack_cxx(launch)) {
-            found = Self::search(settings, tree, launch, Some(runtime.shared_library(toolchain)?))?;
+        // Compiling it takes a minute, which a C++ plugin's own link would have spent.
+        if let Some((toolchain, _, runtime)) = runtime.filter(|_| found.shared_cxx.is_none()) {
+            let modules = || found.needed.libraries.iter().chain(launch.interface);
+            let is_needed = modules().any(|module| module.needed.iter().any(|name| name == cxx::SONAME));
+            if is_needed || modules().any(|module| module.opens_libraries) && runtime.is_built(toolchain)? {
+                found = Self::search(settings, tree, launch, Some(runtime.shared_library(toolchain)?))?;
+            }
         }
         Ok(Self { libc, ..found })
-    }
-
-    fn lack_cxx(&self, launch: &Launch) -> bool {
-        let may_need = |module: &Interface| {
-            module.opens_libraries || module.needed.iter().any(|name| name == cxx::SONAME)
-        };
-        self.shared_cxx.is_none() && self.needed.libraries.iter().chain(launch.interface).any(may_need)
     }
 
     fn search(

@@ -1,5 +1,6 @@
-# One function for each large port. It builds the package in the current folder, within
-# `lind-toolchain shell`, and puts it to work. `scripts/ports` runs them, and what one installs stays for
+# For each large port, functions that build the package in the current folder, within
+# `lind-toolchain shell`, put it to work, and time it beside Debian's native build.
+# `scripts/ports` runs them, and what one installs stays for
 # the next. Servers listen on loopback only.
 # shellcheck shell=bash
 
@@ -47,9 +48,40 @@ make_check() {
     END { print good + 0, bad + 0 }' check.log)
 }
 
+# Unpacks Debian's own build into ./native. Installing it would start its server.
+unpack_native() {
+  dpkg-deb -x "$LIND_CC_DEPS/native/$1"_*.deb native
+}
+
+# beside_native WORK OURS NATIVE: calls the function WORK with each program, in turns, and prints the least
+# processor time of each. Both must print the same.
+beside_native() {
+  local TIMEFORMAT='%U %S' side programs=("${@:2}")
+  rm -f times-{0,1}
+  for _ in 1 2 3; do
+    for side in 0 1; do
+      { time "$1" "${programs[side]}" >"printed-$side" 2>>errors; } 2>>"times-$side"
+    done
+    cmp printed-{0,1}
+  done
+  awk 'FNR == 1 || $1 + $2 < least[FILENAME] { least[FILENAME] = $1 + $2 }
+    END { printf "speed: %.2f s, native %.2f s, %.1fx\n", least["times-0"], least["times-1"], least["times-0"] / least["times-1"] }' times-{0,1}
+}
+
 gnu_package() {
   ./configure --host="$TRIPLE"
   make
+}
+
+build_dash() {
+  autoreconf -fi
+  gnu_package
+}
+
+speed_dash() {
+  # shellcheck disable=SC2016,SC2317 # beside_native calls it
+  fork() { "$1" -c 'n=0; while [ $n -lt 300 ]; do n=$(echo $n | { read -r n; echo $((n + 1)); }); done; echo $n'; }
+  beside_native fork src/dash /bin/dash
 }
 
 build_coreutils() {
@@ -131,6 +163,20 @@ check_curl() {
   lind-run curl -s "file://$PWD/COPYING" | cmp - COPYING
 }
 
+speed_curl() {
+  head -c 200M /dev/zero >large
+  local port
+  port=$(free_port)
+  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate 2>/dev/null
+  serve openssl s_server -quiet -WWW -accept "127.0.0.1:$port" -key key -cert certificate
+  # shellcheck disable=SC2317 # beside_native calls it
+  download() {
+    "$1" -sS -m 200 --noproxy '*' --cacert certificate -o /dev/null -w '%{size_download}' "https://localhost:$port/large"
+  }
+  eventually download /usr/bin/curl
+  beside_native download "$LIND_SEARCH_PREFIX/bin/curl" /usr/bin/curl
+}
+
 build_nginx() {
   ./configure --with-cc="$TRIPLE-cc" --prefix="$ROOT" --with-http_ssl_module --without-http_rewrite_module \
     --without-http_auth_basic_module
@@ -166,6 +212,33 @@ check_nginx() {
   wait "$SERVER"
 }
 
+# serving PROGRAM: starts it with the arguments in OPTIONS, waits for `is_up`, runs `load`, and stops it.
+# The load is nobody's child, so that only the server's time counts.
+serving() {
+  "$1" "${OPTIONS[@]}" >/dev/null &
+  local server=$!
+  (
+    (
+      patiently is_up >/dev/null && load
+      kill -"${STOP:-TERM}" "$server"
+    ) &
+  )
+  wait "$server"
+}
+
+# shellcheck disable=SC2317 # `serving` calls the inner functions
+speed_nginx() {
+  unpack_native nginx
+  local port
+  port=$(free_port)
+  echo "daemon off; master_process off; pid pid; error_log stderr; events { use epoll; } http { access_log off;
+    $(printf '%s_temp_path temp; ' client_body proxy fastcgi uwsgi scgi) server { listen 127.0.0.1:$port; } }" >"$ROOT/speed.conf"
+  local OPTIONS=(-p "$ROOT" -c speed.conf -e stderr)
+  is_up() { curl --noproxy '*' -s -m 5 "http://127.0.0.1:$port/"; }
+  load() { curl --noproxy '*' -s -m 5 "http://127.0.0.1:$port/?[1-30000]" | cksum; }
+  beside_native serving "$ROOT/sbin/nginx" native/usr/sbin/nginx
+}
+
 build_redis() {
   make CC="$TRIPLE-cc" AR="$TRIPLE-ar" RANLIB="$TRIPLE-ranlib" MALLOC=libc
 }
@@ -190,6 +263,20 @@ check_redis() {
   patiently prints 2000 ask get counter:__rand_int__
 }
 
+# shellcheck disable=SC2317 # `serving` calls the inner functions
+speed_redis() {
+  local port
+  port=$(free_port)
+  ln -sf /usr/bin/redis-check-rdb redis-server
+  local OPTIONS=(--bind 127.0.0.1 --port "$port" --save '' --dbfilename absent)
+  is_up() { /usr/bin/redis-cli -p "$port" ping; }
+  load() {
+    /usr/bin/redis-benchmark -p "$port" -q -n 300000 -P 16 -t set,get,incr,lpush >/dev/null
+    /usr/bin/redis-cli -p "$port" llen mylist
+  }
+  beside_native serving src/redis-server ./redis-server
+}
+
 build_postgresql-15() {
   ./configure --host="$TRIPLE" --prefix="$ROOT" --without-readline --without-zlib
   MAKELEVEL=0 make install
@@ -209,6 +296,23 @@ check_postgresql-15() {
   wait $!
   MAKELEVEL=0 make -C src/test/regress installcheck-parallel MAX_CONNECTIONS=4 >check.log 2>&1 || true
   at_least 95 "$(lines_with '\.\.\. ok' check.log)" "$(lines_with '\.\.\. (FAILED|failed)' check.log)"
+}
+
+speed_postgresql-15() {
+  unpack_native postgresql-15
+  local native=$PWD/native/usr/lib/postgresql/15/bin
+  rm -rf "$ROOT/bin/data" "$native/data"
+  "$ROOT/bin/initdb" --no-sync "$ROOT/bin/data" >/dev/null
+  "$native/initdb" --no-sync "$native/data" >/dev/null
+  # shellcheck disable=SC2317 # beside_native calls it
+  query() {
+    "$1" --single -F -D "${1%/*}/data" postgres <<END | grep -a 'sum = '
+create temp table t as select n, md5(n::text) as hash from generate_series(1, 300000) as n
+create index on t (hash)
+select sum(a.n) from t as a join t as b using (hash) where a.hash like '%a%'
+END
+  }
+  beside_native query "$ROOT/bin/postgres" "$native/postgres"
 }
 
 build_git() {
@@ -237,6 +341,18 @@ check_git() {
   at_least 90 "$(lines_with '^ok ' check.log)" "$(lines_with '^not ok ' check.log)"
 }
 
+speed_git() {
+  # shellcheck disable=SC2317 # beside_native calls it
+  store() {
+    rm -rf speed.git
+    "$1" init -q --bare speed.git
+    "$1" --git-dir=speed.git --work-tree=. add '*.c' 'Documentation/*.txt'
+    "$1" --git-dir=speed.git write-tree
+    "$1" --git-dir=speed.git --work-tree=. gc -q
+  }
+  beside_native store ./git /usr/bin/git
+}
+
 build_python3.11() {
   ./configure --host="$TRIPLE" --disable-ipv6 --prefix="$ROOT"
   make
@@ -250,6 +366,12 @@ check_python3.11() {
   local results
   results=$(grep -aE '^[0-9:]+ .*\[ *[0-9]+/[0-9]+(/[0-9]+)?\] ' check.log)
   at_least 90 "$(lines_with '\] \S+ passed' <<<"$results")" "$(lines_with -v '\] \S+ (passed|skipped|ran no)' <<<"$results")"
+}
+
+speed_python3.11() {
+  # shellcheck disable=SC2317 # beside_native calls it
+  compute() { "$1" -S -B "$REPOSITORY/tests/packages/work.py"; }
+  beside_native compute ./python /usr/bin/python3.11
 }
 
 build_perl() {
@@ -273,4 +395,10 @@ check_perl() {
     echo "$1 $(grep -a ^Result: "$log")"' sh {} <sample >check.log
   grep -avE 'PASS|NOTESTS' check.log || true
   at_least 90 "$(lines_with PASS check.log)" "$(lines_with -v 'PASS|NOTESTS' check.log)"
+}
+
+speed_perl() {
+  # shellcheck disable=SC2317 # beside_native calls it
+  compute() { "$1" "$REPOSITORY/tests/packages/work.pl"; }
+  beside_native compute ./perl /usr/bin/perl
 }

@@ -72,6 +72,13 @@ eventually() {
   complain "$* never held"
 }
 
+# A private copy of lindfs, mounted over the tree's for this command alone.
+with_own_lindfs() {
+  [ -d lindfs ] || { mkdir -p lindfs/{dev,tmp} && cp -a "$LIND_WASM_ROOT/lindfs/lib" lindfs; }
+  # shellcheck disable=SC2016 # the inner shell expands them
+  unshare --map-root-user --mount sh -c 'mount --bind lindfs "$LIND_WASM_ROOT/lindfs" && exec "$@"' - "$@"
+}
+
 # shellcheck source=/dev/null
 source "$1"
 "$2"

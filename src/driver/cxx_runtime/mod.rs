@@ -73,11 +73,13 @@ impl CxxRuntime {
         Ok(folders)
     }
 
+    /// Whether anything has needed the archives yet.
+    pub fn is_built(&self, toolchain: &Toolchain) -> Result<bool> {
+        Ok(cache::find(&toolchain.settings, &self.archives_name(toolchain)?).is_some())
+    }
+
     /// Clang is no part of the key: any version can use what another built.
-    fn archives(&self, toolchain: &Toolchain) -> Result<&Path> {
-        if let Some(dir) = self.archives.get() {
-            return Ok(dir);
-        }
+    fn archives_name(&self, toolchain: &Toolchain) -> Result<String> {
         let key = cache::key(&(
             self.sources.dir.file_name(),
             cache::tree_key(&toolchain.settings, &toolchain.sysroot.include)?.key,
@@ -85,7 +87,14 @@ impl CxxRuntime {
             embedded::HEADERS_HASH,
             embedded::CXX_HASH,
         ));
-        let dir = cache::get_or_build(&toolchain.settings, &format!("cxx-archives-{key}"), |dir| {
+        Ok(format!("cxx-archives-{key}"))
+    }
+
+    fn archives(&self, toolchain: &Toolchain) -> Result<&Path> {
+        if let Some(dir) = self.archives.get() {
+            return Ok(dir);
+        }
+        let dir = cache::get_or_build(&toolchain.settings, &self.archives_name(toolchain)?, |dir| {
             archives::build(toolchain, &self.sources, dir)
         });
         let dir = dir.context("cannot build the C++ runtime")?;

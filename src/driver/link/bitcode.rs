@@ -3,9 +3,10 @@
 //! Blocks at the top level state their length, so no module has to be decoded to reach it.
 
 use super::symbol_table::Entry;
+use crate::repair::find_blob;
 
-const STRING_TABLE_BLOCK: u32 = 23;
-const SYMBOL_TABLE_BLOCK: u32 = 25;
+const STRING_TABLE_BLOCK: u64 = 23;
+const SYMBOL_TABLE_BLOCK: u64 = 25;
 
 /// Counted in words: where the header has the symbols' offset and count, and the size of one.
 const SYMBOLS_FIELD: usize = 7;
@@ -46,39 +47,4 @@ pub fn read_symbols(file: &[u8]) -> Option<Vec<Entry>> {
         });
     }
     Some(entries)
-}
-
-/// The one record of a top-level block.
-fn find_blob(file: &[u8], wanted: u32) -> Option<&[u8]> {
-    // After the magic, each block has two words: its kind among other bits, and its length in words.
-    let mut rest = file.get(4..)?;
-    loop {
-        let (header, contents) = rest.split_first_chunk::<8>()?;
-        let header = u64::from_le_bytes(*header);
-        let (block, after) = contents.split_at_checked((header >> 32) as usize * 4)?;
-        if (header >> 2) as u32 & 0xff == wanted {
-            return read_blob(block);
-        }
-        rest = after;
-    }
-}
-
-/// LLVM writes an abbreviation, the blob's length as six-bit groups, and the blob from the next word on.
-fn read_blob(block: &[u8]) -> Option<&[u8]> {
-    /// The abbreviation takes 21 bits, and the record's use of it 3.
-    const LENGTH_STARTS: u32 = 24;
-    let mut start = [0; 16];
-    let known = block.len().min(start.len());
-    start[..known].copy_from_slice(&block[..known]);
-    let bits = u128::from_le_bytes(start) >> LENGTH_STARTS;
-    let mut length = 0;
-    for group in 0..7 {
-        let six = (bits >> (6 * group)) as usize;
-        length |= (six & 0x1f) << (5 * group);
-        if six & 0x20 == 0 {
-            let first_byte = (LENGTH_STARTS + 6 * (group + 1)).div_ceil(32) as usize * 4;
-            return block.get(first_byte..)?.get(..length);
-        }
-    }
-    None
 }

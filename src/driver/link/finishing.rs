@@ -214,8 +214,9 @@ impl Plan<'_> {
         link.run_paths = run_paths.map(|path| path.to_string_lossy().into_owned()).collect();
         for library in &self.libraries.direct {
             link.needed.push(library.soname.clone());
-            // So a program runs in its build folder with no further flag.
+            // So a program runs in its build folder with no further flag. A package must not lead there.
             if library.soname != cxx::SONAME
+                && self.toolchain.settings.package_root.is_none()
                 && let Some(run_path) = self.run_path_to(&library.path)
                 && !link.run_paths.contains(&run_path)
             {

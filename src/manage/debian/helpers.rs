@@ -5,14 +5,17 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::mount::mount_bind;
 
 use super::stand_in::{self, BuildId, StandIn};
 use super::{root, stage};
+use crate::description::Description;
 use crate::system::process::Command;
 use crate::system::{files, namespaces};
 use crate::toolchain::libc::Libc;
@@ -33,8 +36,7 @@ struct Cover {
 
 pub fn run(name: &str, args: Vec<OsString>) -> Result<()> {
     if name == "chrpath" {
-        // A module's run paths are only searched after the package's own folders, so none needs removing.
-        return Ok(());
+        return delete_run_paths(&args);
     }
     let mut tool = Command::new(Path::new("/usr/bin").join(name));
     tool.args(args);
@@ -70,6 +72,33 @@ pub fn run(name: &str, args: Vec<OsString>) -> Result<()> {
         strip_as_marked(&covers)?;
     }
     Ok(())
+}
+
+/// What `chrpath --delete` does. Only the loader reads a module's run paths, from its description.
+fn delete_run_paths(args: &[OsString]) -> Result<()> {
+    let (options, modules): (Vec<_>, Vec<_>) =
+        args.iter().partition(|arg| arg.as_encoded_bytes().starts_with(b"-"));
+    let is_among = |option: &OsString, names: &[&str]| names.iter().any(|name| option == name);
+    ensure!(
+        options.iter().any(|option| is_among(option, &["-d", "--delete"]))
+            && options.iter().all(|option| is_among(option, &["-d", "--delete", "-k", "--keepgoing"])),
+        "of a module's run paths, it can only delete all"
+    );
+    for module in modules.into_iter().map(Path::new) {
+        let mut bytes = std::fs::read(module).with_context(|| module.display().to_string())?;
+        if Description::clear_run_paths(&mut bytes).is_some() {
+            overwrite(module, &bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// In place, so that hard links stay, and what fakeroot knows of the file.
+fn overwrite(file: &Path, bytes: &[u8]) -> Result<()> {
+    let permissions = file.metadata()?.permissions();
+    std::fs::set_permissions(file, Permissions::from_mode(0o600))?;
+    std::fs::write(file, bytes)?;
+    Ok(std::fs::set_permissions(file, permissions)?)
 }
 
 /// dpkg's tools take a file as it is, or after `-e`.
@@ -134,14 +163,10 @@ fn strip_as_marked(covers: &[Cover]) -> Result<()> {
     }
     let mut done = HashSet::new();
     for Cover { module, build_id, .. } in stripped {
-        // In place, so that hard links stay, and what fakeroot knows of the file.
-        let status = module.metadata()?;
-        if done.insert(std::os::unix::fs::MetadataExt::ino(&status)) {
+        if done.insert(module.metadata()?.ino()) {
             let mut bytes = strip::module(&std::fs::read(module)?, crate::Strip::All)?;
             strip::add_build_id(&mut bytes, build_id);
-            std::fs::set_permissions(module, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-            std::fs::write(module, bytes)?;
-            std::fs::set_permissions(module, status.permissions())?;
+            overwrite(module, &bytes)?;
         }
     }
     Ok(())

@@ -107,6 +107,7 @@ fn configure_apt() -> Result<()> {
     let mut settings = vec![
         ("Dir", stage.clone()),
         ("Dir::State::status", format!("{root}/{DATABASE}/status")),
+        ("Dir::Log::Terminal", String::new()),
         ("Dir::dpkg::cputable", format!("{tables}/cputable")),
         ("Dir::dpkg::tupletable", format!("{tables}/tupletable")),
         ("APT::Architecture", ARCHITECTURE.into()),

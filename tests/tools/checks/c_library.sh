@@ -81,13 +81,6 @@ test_no_public_function_has_the_call_that_does_nothing() { # lind llvm-dwarfdump
   silent sed '/ifaddrs\.c$/d' found
 }
 
-# A private copy of lindfs, mounted over the tree's for this command alone.
-with_own_lindfs() {
-  [ -d lindfs ] || { mkdir -p lindfs/{dev,tmp} && cp -a "$LIND_WASM_ROOT/lindfs/lib" lindfs; }
-  # shellcheck disable=SC2016 # the inner shell expands them
-  unshare --map-root-user --mount sh -c 'mount --bind lindfs "$LIND_WASM_ROOT/lindfs" && exec "$@"' - "$@"
-}
-
 test_deploy_makes_linds_own_runner_work() { # lind unshare
   local lind_run=$LIND_WASM_ROOT/scripts/bin/lind_run
   with_own_lindfs lind-toolchain deploy --restore >/dev/null 2>&1 || true

@@ -16,6 +16,7 @@ test_a_program_builds_on_its_library_and_runs_from_a_root() { # binfmt_misc dh f
   dpkg-deb -x asker_1.0_wasm32.deb plain
   dpkg-deb -x asker-dbgsym_1.0_wasm32.deb debug
   lacks '\.debug_info' plain/usr/bin/asker
+  lacks ORIGIN plain/usr/bin/asker
   grep -qa '\.debug_info' debug/usr/lib/debug/.build-id/*/*.debug
   if [ "$PROFILE" = lind ]; then
     prints 'libanswer1 (>= 0.9), lind-runtime (>= 0.1.0)' dpkg-deb -f asker_1.0_wasm32.deb Depends
@@ -34,6 +35,14 @@ test_a_program_builds_on_its_library_and_runs_from_a_root() { # binfmt_misc dh f
   # shellcheck disable=SC2046 # one word for each
   lind-cc 'with space/asker/asker.c' $("$TRIPLE-pkg-config" --cflags --libs answer)
   prints 42 lind-run a.out
+}
+
+test_packages_install_into_lindfs_for_linds_own_runner() { # lind binfmt_misc dh fakeroot
+  take_sources
+  lind-toolchain deb asker libanswer
+  with_own_lindfs lind-toolchain deb-install --lindfs asker
+  says ELF head -c 4 lindfs/usr/bin/asker
+  prints 42 with_own_lindfs "$LIND_WASM_ROOT/scripts/bin/lind_run" /usr/bin/asker
 }
 
 test_a_run_resumes_and_gives_the_same_bytes() { # binfmt_misc dh fakeroot

@@ -221,3 +221,21 @@ test_a_program_of_another_toolchain_runs_with_our_libraries() { # lind
   lind-cc -nostartfiles -Wl,--export=__wasm_call_ctors "$(lind-cc -print-file-name=crt1_shared.o)" main.c -L. -lvalue
   prints 5 lind-run a.out
 }
+
+test_every_library_reaches_what_lies_beyond_the_core_of_libc() { # lind
+  local code='int value(void) { return strverscmp("a10", "a9") > 0 ? atoi("42") : 0; }'
+  program opener.c '#include <dlfcn.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int count, char **words) {
+      int (*value)(void) = dlsym(dlopen(words[1], RTLD_NOW), "value");
+      if (fork()) wait(NULL);
+      printf("%d %d ", value(), dlsym(RTLD_DEFAULT, "atol") == atol);
+    }'
+  lind-cc opener.c
+  library libours.so "int strverscmp(const char *, const char *); $code"
+  foreign libtheirs.so "int strverscmp(const char *, const char *); $code"
+  for library in ./libours.so ./libtheirs.so; do
+    prints '42 1 42 1 ' lind-run a.out "$library"
+  done
+}
