@@ -88,8 +88,10 @@ pub type WasiRunner = fn(&WasiLaunch) -> Result<u8>;
 
 /// Runs `lind-run`.
 pub fn main(run_wasi: WasiRunner) -> ExitCode {
+    let from_kernel = Args::from_kernel();
+    let inherited = if from_kernel.is_some() { runner::inherited::list() } else { Vec::new() };
     exit_with("lind-run", || {
-        let mut args = Args::from_kernel().map_or_else(Args::try_parse, Ok)?;
+        let mut args = from_kernel.map_or_else(Args::try_parse, Ok)?;
         let listed = std::env::var_os(DIRS_VARIABLE).unwrap_or_default();
         args.shares.extend(std::env::split_paths(&listed).filter(|dir| dir != "").map(Share::writable));
         let environment = Environment::new(args.env_all, &args.variables)?;
@@ -116,6 +118,7 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
             program: &program,
             interface: interface.as_ref(),
             native_name: args.native_name.as_deref(),
+            inherited: &inherited,
             args: &args.command[1..],
             shares: &args.shares,
             preloads: &args.preloads,

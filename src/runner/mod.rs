@@ -2,6 +2,7 @@
 
 mod code_service;
 mod environment;
+pub mod inherited;
 mod inspect;
 mod libraries;
 mod mailbox;
@@ -17,6 +18,7 @@ mod supervisor;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
+use std::os::fd::RawFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -52,6 +54,7 @@ fn service_path(name: &str) -> PathBuf {
 const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
 const LIBRARIES_VARIABLE: &str = "LIND_RUN_LIBRARIES";
+const DESCRIPTORS_VARIABLE: &str = "LIND_RUN_DESCRIPTORS";
 const NAME_VARIABLE: &str = "LIND_RUN_NAME";
 
 pub struct Launch<'l> {
@@ -60,6 +63,8 @@ pub struct Launch<'l> {
     pub interface: Option<&'l Interface>,
     /// Its `argv[0]`, if the kernel has started it in the place of a native program.
     pub native_name: Option<&'l OsStr>,
+    /// The descriptors that it gets beyond the standard three.
+    pub inherited: &'l [RawFd],
     pub args: &'l [OsString],
     pub shares: &'l [Share],
     pub preloads: &'l [PathBuf],
@@ -95,20 +100,25 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     if !modules.loader_preloads.is_empty() {
         environment.set("LD_PRELOAD", list(&modules.loader_preloads));
     }
+    match launch.inherited {
+        [] => environment.remove(DESCRIPTORS_VARIABLE),
+        inherited => environment
+            .set(DESCRIPTORS_VARIABLE, inherited.iter().map(|fd| format!("{fd},")).collect::<String>()),
+    }
     match launch.native_name {
         Some(name) => environment.set(NAME_VARIABLE, name.to_string_lossy()),
         None => environment.remove(NAME_VARIABLE),
     }
 
     boot.args(modules.host_preloads.iter().map(|path| format!("--preload=env={}", path.display())));
-    let inherited = environment.pass_through(&mut boot);
+    let variables = environment.pass_through(&mut boot);
     boot.arg("--").arg(&modules.program).args(launch.args);
     if launch.verbose {
         eprint!("{}", String::from_utf8_lossy(&boot.line()));
     }
     let mut boot = boot.to_std();
     // Its own cache of machine code gets a folder that nobody can write.
-    boot.env_clear().envs(inherited).env("HOME", SERVICE_FOLDER).env("LIND_LOG_OUTPUT", "none");
+    boot.env_clear().envs(variables).env("HOME", SERVICE_FOLDER).env("LIND_LOG_OUTPUT", "none");
 
     let root = sandbox.build()?;
     files::create_dir(&root.writable(&service_path(".cache/wasmtime")))?;
@@ -120,7 +130,15 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     signals::forward(Arc::clone(&mailbox), Arc::clone(&code))?;
     let profile = launch.profiles.then(Profile::default);
     let dies_alike = launch.native_name.is_some();
-    Supervisor { mailbox: &mailbox, process: Process::new(&code), profile, dies_alike }.run(boot)?.end_now()
+    Supervisor {
+        mailbox: &mailbox,
+        process: Process::new(&code),
+        profile,
+        dies_alike,
+        inherited: launch.inherited,
+    }
+    .run(boot)?
+    .end_now()
 }
 
 fn boot_command(tree: &LindTree, launch: &Launch) -> Result<Command> {

@@ -12,7 +12,7 @@ use crate::system::namespaces::Access;
 use crate::toolchain::{LindTree, Settings, TRIPLE, cache};
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-const LOCAL_CONVENTIONS: [&str; 2] = ["/usr/lib/locale", "/etc/localtime"];
+const PUBLIC_DATA: [&str; 4] = ["/usr/lib/locale", "/etc/localtime", "/etc/protocols", "/etc/services"];
 const SHELLS: [&str; 2] = ["/bin/sh", "/usr/bin/sh"];
 const NATIVE_PROGRAMS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
@@ -57,9 +57,10 @@ impl Sandbox {
         }
         sandbox.layout.layers.push(("/".into(), sandbox.lindfs.clone()));
         // The variables for the locale and the time zone are passed, so their data should be there.
-        sandbox.layout.layers.extend(
-            LOCAL_CONVENTIONS.iter().filter_map(|path| Some((path.into(), real(path.as_ref()).ok()?))),
-        );
+        sandbox
+            .layout
+            .last_layers
+            .extend(PUBLIC_DATA.iter().filter_map(|path| Some((path.into(), real(path.as_ref()).ok()?))));
         sandbox.add_own_names();
         Ok(sandbox)
     }

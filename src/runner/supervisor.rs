@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -20,7 +21,7 @@ use rustix::thread::{self, CapabilitySet};
 
 use super::inspect::{Process, Profile, Trap};
 use super::mailbox::{Field, Mailbox};
-use super::signals;
+use super::{inherited, signals};
 use crate::system::interrupt;
 
 const FIRST_PROCESS: i32 = 1;
@@ -61,16 +62,19 @@ pub struct Supervisor<'s> {
     pub profile: Option<Profile>,
     /// Whether we die of the signal that the program dies of, rather than exit with 128 plus its number.
     pub dies_alike: bool,
+    pub inherited: &'s [RawFd],
 }
 
 impl Supervisor<'_> {
     pub fn run(mut self, mut boot: Command) -> Result<Ending> {
         let (blocked, profiles) = (signals::blocked_in_boot(), self.profile.is_some());
+        let descriptors = self.inherited.to_vec();
         // SAFETY: these are plain system calls.
         unsafe {
             boot.pre_exec(move || {
                 rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
                 drop_privileges()?;
+                inherited::prepare(&descriptors)?;
                 blocked.thread_set_mask()?;
                 if profiles {
                     ptrace::traceme()?;
@@ -112,6 +116,10 @@ impl Supervisor<'_> {
                 Ok(WaitStatus::Exited(thread, _) | WaitStatus::Signaled(thread, ..)) => {
                     _ = started_by.remove(&thread)
                 }
+                Ok(WaitStatus::PtraceEvent(thread, _, libc::PTRACE_EVENT_SECCOMP)) => {
+                    inherited::hand_over(thread, self.inherited);
+                    _ = ptrace::cont(thread, None);
+                }
                 Ok(WaitStatus::PtraceEvent(thread, ..)) => {
                     if let Ok(new) = ptrace::getevent(thread) {
                         started_by.insert(Pid::from_raw(new as i32), Place::of(thread, &started_by).process);
@@ -140,7 +148,8 @@ impl Supervisor<'_> {
         match signal {
             // The first stop, after the exec.
             SIGTRAP => {
-                _ = ptrace::setoptions(thread, Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_EXITKILL);
+                let events = Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACESECCOMP;
+                _ = ptrace::setoptions(thread, events | Options::PTRACE_O_EXITKILL);
                 passed_on = None;
             }
             // A new thread's, or a terminal's, which has stopped us too and is over now.

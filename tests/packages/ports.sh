@@ -354,7 +354,8 @@ speed_git() {
 }
 
 build_python3.11() {
-  ./configure --host="$TRIPLE" --disable-ipv6 --prefix="$ROOT"
+  ./configure --host="$TRIPLE" --build="$(cc -dumpmachine)" --with-build-python=python3.11 --disable-ipv6 \
+    --prefix="$ROOT"
   make
 }
 

@@ -32,11 +32,26 @@ static const char *take_variable(const char *prefix) {
     return NULL;
 }
 
+/* Each number in the list ends with a comma, and they rise. src/runner/inherited.rs says how this works. */
+static void take_descriptors(const char *list) {
+    enum { FAMILY = 0x4c43 };
+    for (; *list; list++) {
+        int wanted = 0;
+        for (; *list && *list != ','; list++) wanted = wanted * 10 + *list - '0';
+        if (!*list) return;
+        int fd = host(HOST_SOCKET, FAMILY, 0, wanted);
+        if (fd < 0 || fd == wanted) continue;
+        host(HOST_DUP2, fd, wanted);
+        host(HOST_CLOSE, fd);
+    }
+}
+
 /* What lind-run knows, and the runtime has no way to pass. */
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
     const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
     const char *name = take_variable("LIND_RUN_NAME=");
+    take_descriptors(take_variable("LIND_RUN_DESCRIPTORS=") ?: "");
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);

@@ -18,10 +18,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// An empty library of the package. Each stand-in needs it, so that dpkg-shlibdeps names the package.
 pub const MARKER: &str = "liblind.so.1";
 
-/// The versions are those of Lind's glibc, of our C++ runtime, and of Debian 12's dpkg, which manages a
-/// root from outside.
+/// The versions are those of Lind's glibc and of our C++ runtime. lindfs has the time zones, and this
+/// machine's dpkg and its tools work on a root from outside.
 const PROVIDED: &str = "libc6 (= 2.39), libc6-dev (= 2.39), libc-dev (= 2.39), linux-libc-dev (= 6.1), \
-                        libc++1 (= 1:19), libc++-dev (= 1:19), libstdc++-dev, dpkg (= 1.21.22)";
+                        libc++1 (= 1:19), libc++-dev (= 1:19), libstdc++-dev, tzdata, dpkg (= 1.21.22), \
+                        dpkg-dev (= 1.21.22)";
 
 pub fn add_to(repository: &Repository) -> Result<()> {
     let control = format!(

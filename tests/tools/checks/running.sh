@@ -359,3 +359,14 @@ test_an_older_program_gets_the_whole_c_library() { # lind
     prints rare lind-run starter ./starter "./$older"
   done
 }
+
+test_a_module_inherits_every_descriptor_in_the_shell_alone() { # lind binfmt_misc
+  program copier.c '#include <unistd.h>
+    int main(void) { char text[3]; printf("%d", (int)write(7, text, read(3, text, 3) == 3 ? 3 : 0)); }'
+  for mode in "${MODES[@]}"; do
+    lind-cc "$mode" copier.c -o copier
+    prints 33 lind-toolchain shell bash -c 'exec 3< <(echo onetwo) 7>copy; ./copier; printf - >&7; ./copier'
+    prints one-two cat copy
+    prints -1 lind-run copier 3<copier.c 7>copy
+  done
+}
