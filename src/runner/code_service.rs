@@ -122,8 +122,7 @@ impl CodeService {
         let code = self.cache.of_bytes(&bytes, path)?;
 
         let number = self.requests.fetch_add(1, Ordering::SeqCst);
-        let mut answer = service_path("code").join(number.to_string());
-        answer.extend(without_dots(path));
+        let answer = code_path(&number.to_string(), path);
         self.root.add_file(&answer, &code)?;
         self.remember(Compiled { module, code, name: path.to_owned() })?;
         self.answers.lock().unwrap_or_else(PoisonError::into_inner).insert(key, answer.clone());
@@ -140,6 +139,13 @@ impl CodeService {
         *waiting = None;
         Ok(())
     }
+}
+
+/// Where the root has a module's machine code. The C library finds the module's own path in it.
+pub fn code_path(folder: &str, module: &Path) -> PathBuf {
+    let mut path = service_path("code").join(folder);
+    path.extend(without_dots(module));
+    path
 }
 
 /// The names in a path, with each `..` taking away the one before it.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Launch;
-use super::code_service::Compiled;
+use super::code_service::{self, Compiled};
 use super::libraries::Libraries;
 use super::preloads::{self, Preloads};
 use super::sandbox::Sandbox;
@@ -31,6 +31,8 @@ pub struct Modules {
 struct Placer<'p> {
     cache: &'p CodeCache,
     sandbox: &'p mut Sandbox,
+    /// Whether the program stands in for a native one, which can read and replace its own files.
+    is_native: bool,
     modules: Modules,
 }
 
@@ -47,7 +49,8 @@ impl Modules {
         let preloads =
             if loader_suffices { Preloads::default() } else { preloads::find(settings, launch, &libraries)? };
 
-        let mut placer = Placer { cache, sandbox, modules: Self::default() };
+        let mut placer =
+            Placer { cache, sandbox, is_native: launch.native_name.is_some(), modules: Self::default() };
         let core_suffices =
             loader_suffices && launch.interface.is_some_and(|program| program.needs_only_core);
         match &libraries.libc {
@@ -68,7 +71,7 @@ impl Modules {
             let path = placer.place_compiled(library)?;
             placer.modules.loader_preloads.push(path);
         }
-        placer.modules.program = placer.place_compiled(launch.program)?;
+        placer.modules.program = placer.place_program(launch.program)?;
         Ok(placer.modules)
     }
 }
@@ -94,7 +97,7 @@ impl Placer<'_> {
             self.sandbox.show_dir(dir)?;
         }
         for file in &libraries.plugins {
-            self.sandbox.show_file(file, file)?;
+            self.place_as_it_is(file)?;
         }
         let mut folders = Vec::new();
         if let Some(runtime) = &libraries.shared_cxx {
@@ -109,10 +112,10 @@ impl Placer<'_> {
         for library in libraries.needed.libraries.iter().filter(|library| library.soname != cxx::SONAME) {
             // The loader reads what a foreign library needs from the module itself.
             let file = &library.path;
-            let path = if library.is_described {
+            let path = if library.is_described && !self.is_native {
                 self.place_compiled(file)?
             } else {
-                self.sandbox.show_file(file, file)?
+                self.place_as_it_is(file)?
             };
             folders.extend(path.parent().map(Path::to_owned));
         }
@@ -121,9 +124,26 @@ impl Placer<'_> {
         Ok(())
     }
 
+    /// The loader asks for its machine code.
+    fn place_as_it_is(&mut self, file: &Path) -> Result<PathBuf> {
+        match self.sandbox.shared_path(file) {
+            Some(path) if self.is_native => Ok(path),
+            _ => self.sandbox.show_file(file, file),
+        }
+    }
+
     fn place_compiled(&mut self, file: &Path) -> Result<PathBuf> {
         let code = self.compile(file, file)?;
         self.sandbox.show_file(file, &code)
+    }
+
+    fn place_program(&mut self, file: &Path) -> Result<PathBuf> {
+        let Some(path) = self.sandbox.shared_path(file).filter(|_| self.is_native) else {
+            return self.place_compiled(file);
+        };
+        let (code, place) = (self.compile(file, file)?, code_service::code_path("first", &path));
+        self.sandbox.put_file(&place, &code);
+        Ok(place)
     }
 
     /// Returns `file` itself if that is machine code.

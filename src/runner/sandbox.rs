@@ -30,6 +30,12 @@ fn real(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
 }
 
+/// The path without links, but for its last name.
+fn in_real_folder(file: &Path) -> Result<PathBuf> {
+    let file = std::path::absolute(file)?;
+    Ok(real(file.parent().unwrap_or(&file))?.join(file.file_name().unwrap_or_default()))
+}
+
 impl Sandbox {
     pub fn new(settings: &Settings, tree: &LindTree) -> Result<Self> {
         let lindfs = real(&tree.lindfs())?;
@@ -180,12 +186,17 @@ impl Sandbox {
         Ok(path)
     }
 
+    /// The program's path for a file that it sees already, along with whatever that links to.
+    pub fn shared_path(&self, file: &Path) -> Option<PathBuf> {
+        let (named, target) = (in_real_folder(file).ok()?, real(file).ok()?);
+        let is_shared = |path: &PathBuf| self.reached_at(path).is_some_and(|(host, _)| host == *path);
+        (is_shared(&named) && is_shared(&target)).then_some(named)
+    }
+
     /// Shows `contents`, read-only, at the place of `file`, and returns the path to call it by.
     /// A link keeps its name, which a program may go by.
     pub fn show_file(&mut self, file: &Path, contents: &Path) -> Result<PathBuf> {
-        let named = std::path::absolute(file)?;
-        let named = real(named.parent().unwrap_or(&named))?.join(named.file_name().unwrap_or_default());
-        let (named, target) = (self.seen_as(&named), self.seen_as(&real(file)?));
+        let (named, target) = (self.seen_as(&in_real_folder(file)?), self.seen_as(&real(file)?));
         let entry = Entry::Host(contents.to_owned(), Access::Read);
         if named != target {
             // A link that is there already may lead through folders that the program cannot see.

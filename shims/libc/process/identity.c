@@ -58,3 +58,6 @@ int getgroups(int room, gid_t groups[]) {
 int setgroups(size_t count, const gid_t *groups) {
     return count == 1 && groups[0] == (gid_t)host(HOST_GETEGID) ? 0 : with_errno(-EPERM);
 }
+
+/* As for any process without the privilege. */
+int chroot(const char *path) { return with_errno(access(path, X_OK) == 0 ? -EPERM : -errno); }

@@ -370,3 +370,16 @@ test_a_module_inherits_every_descriptor_in_the_shell_alone() { # lind binfmt_mis
     prints -1 lind-run copier 3<copier.c 7>copy
   done
 }
+
+test_a_module_in_the_shell_sees_its_own_files_as_they_are() { # lind binfmt_misc
+  program value.c 'int value(void) { return 5; }'
+  program self.c '#include <unistd.h>
+    int value(void);
+    int main(int count, char **words) {
+      int first = fgetc(fopen(words[0], "r")), removal = unlink("libvalue.so");
+      printf("%d %d %d", first, removal, value());
+    }'
+  lind-cc -shared value.c -o libvalue.so
+  lind-cc self.c -L. -lvalue -o self
+  prints '0 0 5' lind-toolchain shell ./self
+}
