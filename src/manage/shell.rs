@@ -13,8 +13,8 @@ use rustix::process::{Gid, Uid, getegid, geteuid};
 
 use super::install;
 use crate::system::namespaces;
-use crate::toolchain::Settings;
 use crate::toolchain::libraries::{MODULE_MAGIC, PRECOMPILED_MAGIC};
+use crate::toolchain::{Settings, cache};
 
 const INTERPRETERS: &str = "/proc/sys/fs/binfmt_misc";
 /// Build systems and prompts can go by it.
@@ -38,6 +38,7 @@ pub fn exec(settings: &Settings, command: &[OsString]) -> Result<()> {
     // Last, so that scripts such as curl-config are found, and no module replaces a tool of this machine.
     let path = path.chain(settings.search_prefix().map(|prefix| prefix.join("bin")));
     command.envs(settings.prefix.iter().flat_map(|prefix| install::variables(prefix)));
+    command.env(cache::VARIABLE, cache::user_cache()?);
     command.args(args).env("PATH", std::env::join_paths(path)?).env(MARK_VARIABLE, "1");
     Err(command.exec()).with_context(|| format!("cannot run {}", program.display()))
 }

@@ -15,6 +15,8 @@ use crate::system::files;
 
 /// Within an installed prefix.
 pub const INSTALLED: &str = "lib/lind-cc";
+/// Names the user's cache. Test suites move `HOME`, so the shell and Debian builds set this.
+pub const VARIABLE: &str = "LIND_CC_CACHE";
 
 pub fn key(inputs: &impl Hash) -> String {
     let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
@@ -138,7 +140,7 @@ pub fn user_cache() -> Result<PathBuf> {
         .or_else(|| Some(variable("HOME")?.join(".cache")))
         .map(|dir| dir.join("lind-cc"));
     let in_temp = std::env::temp_dir().join(format!("lind-cc-cache-{user}"));
-    for dir in in_home.iter().chain([&in_temp]) {
+    for dir in variable(VARIABLE).or(in_home).iter().chain([&in_temp]) {
         let _ = DirBuilder::new().recursive(true).mode(0o700).create(dir);
         // What lies here is linked into programs, so nobody else may be able to put it there.
         // fakeroot would change the owner that the C library reports.

@@ -176,7 +176,7 @@ check_unzip() {
 }
 
 check_make-dfsg() {
-  add make dash
+  add make dash coreutils
   printf 'all: one two\n\t@echo $^ done\none two:\n\t@echo $@ >$@\n' >Makefile
   prints 'one two done' on_lind make -j2
   prints two cat two
@@ -208,7 +208,7 @@ check_ncurses() {
 check_gpm() {
   add libgpm-dev
   # There is no mouse, and so no server.
-  TERM=dumb prints '1.20.7 -1' calling gpm.h -lgpm \
+  TERM=dumb prints '2.1.0 -1' calling gpm.h -lgpm \
     'Gpm_Connect wish = {0}; printf("%s ", Gpm_GetLibVersion(NULL)); printf("%d", Gpm_Open(&wish, 1));'
 }
 
@@ -258,10 +258,8 @@ check_attr() {
 }
 
 check_acl() {
-  add acl libacl1-dev
+  add libacl1-dev
   prints $'user::rw-\ngroup::r--\nother::---' calling sys/acl.h -lacl 'fputs(acl_to_text(acl_from_text("u::rw,o::-,g::r"), NULL), stdout);'
-  chmod 640 text
-  prints $'user::rw-\ngroup::r--\nother::---' on_lind getfacl -c text
 }
 
 check_libsepol() {

@@ -16,7 +16,7 @@ use super::{ARCHITECTURE, helpers, stage};
 use crate::manage::{install, shell};
 use crate::system::files;
 use crate::system::namespaces::{self, Mount};
-use crate::toolchain::{DEBIAN_TRIPLE, Settings};
+use crate::toolchain::{DEBIAN_TRIPLE, Settings, cache};
 
 /// Within the stage: the source's copy, beside which the binary packages appear.
 pub const SOURCE: &str = "build/source";
@@ -52,7 +52,7 @@ const TRIPLE_TOOLS: [&str; 22] = [
 const PLAIN_TOOLS: [&str; 9] = ["cc", "gcc", "c++", "g++", "ld", "ar", "ranlib", "nm", "strip"];
 
 /// Of the user's variables, only those with these starts reach a build.
-const PASSED_VARIABLES: [&str; 6] = ["HOME", "XDG_CACHE_HOME", "LIND_", "DEB_", "DH_", "CCACHE_"];
+const PASSED_VARIABLES: [&str; 5] = ["HOME", "LIND_", "DEB_", "DH_", "CCACHE_"];
 
 /// `nobody`. Whoever starts a build has these ids in it.
 const BUILDER: u32 = 65534;
@@ -122,6 +122,7 @@ fn variables(runner: &Path) -> Result<Vec<(&'static str, OsString)>> {
         ("TZ", "UTC0".into()),
         (shell::MARK_VARIABLE, "1".into()),
         (Settings::PACKAGE_ROOT_VARIABLE, stage::path(stage::ROOT).into()),
+        (cache::VARIABLE, cache::user_cache()?.into()),
         ("PKG_CONFIG_SYSROOT_DIR", "".into()),
         ("CONFIG_SITE", stage::path(SITE_FILE).into()),
         ("DPKG_DATADIR", stage::path(stage::TABLES).into()),

@@ -381,5 +381,7 @@ test_a_module_in_the_shell_sees_its_own_files_as_they_are() { # lind binfmt_misc
     }'
   lind-cc -shared value.c -o libvalue.so
   lind-cc self.c -L. -lvalue -o self
-  prints '0 0 5' lind-toolchain shell ./self
+  mkdir home
+  prints '0 0 5' lind-toolchain shell env -u XDG_CACHE_HOME HOME="$PWD/home" ./self
+  prints '' ls -A home
 }
