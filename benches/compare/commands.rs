@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::measure::{race, run};
+use crate::measure::{race_on_processor, run};
 use crate::operations::PeerBuild;
 use crate::report::Comparison;
 use crate::support::{self, Tools};
@@ -38,7 +38,7 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
         command
     };
     let pair = |mut ours: Command, mut theirs: Command| {
-        race(BUDGET, [&mut || run(&mut ours), &mut || run(&mut theirs)])
+        race_on_processor(BUDGET, [&mut || run(&mut ours), &mut || run(&mut theirs)])
     };
 
     let sed = support::dependency("sources/sed").context("sed's sources are missing; run scripts/bench")?;

@@ -10,9 +10,6 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder, p1};
 
 use crate::support::{self, Tools};
 
-/// The peer is stopped after this long.
-pub const PEER_SECONDS: u64 = 100;
-
 /// The options that select the full set of passes, for lind-opt and on Lind for its script too.
 pub fn preset(tools: &Tools, is_static: bool) -> &'static str {
     match (&tools.lind, is_static) {
@@ -29,8 +26,8 @@ pub fn peer(tools: &Tools, is_static: bool, dir: &Path) -> Result<Command> {
             support::dependency("binaryen/bin/wasm-opt").context("Binaryen is missing; run scripts/bench")?
         }
     };
-    let mut command = Command::new("timeout");
-    command.arg(PEER_SECONDS.to_string()).arg(program).arg(preset(tools, is_static));
+    let mut command = Command::new(program);
+    command.arg(preset(tools, is_static));
     command.args(
         ["--enable-reference-types", "--translate-to-exnref", "-O2", "-g"]
             .iter()
@@ -54,16 +51,13 @@ pub fn precompile(tools: &Tools, module: &Path) -> Result<PathBuf> {
     Ok(compiled)
 }
 
-/// Runs a precompiled module, and returns what it prints. The status is not looked at: on Lind,
-/// exit unwinds the stack, at which an uninstrumented program traps.
+/// Runs a precompiled module, and returns what it prints.
 pub fn run(tools: &Tools, module: &Path, args: &[String], dirs: &[PathBuf]) -> Result<String> {
     if tools.lind.is_some() {
         let mut command = tools.command("lind-run", module.parent().unwrap_or(module));
-        command
-            .env("LIND_RUN_DIRS", std::env::join_paths(dirs)?)
-            .env("PYTHONPATH", dirs[0].join("python3.11/Lib"))
-            .arg("--env=PYTHONPATH");
-        return Ok(String::from_utf8(command.arg(module).args(args).output()?.stdout)?);
+        return support::stdout(
+            command.env("LIND_RUN_DIRS", std::env::join_paths(dirs)?).arg(module).args(args),
+        );
     }
     let engine = wasmtime()?;
     let printed = MemoryOutputPipe::new(1 << 20);

@@ -1,9 +1,8 @@
 //! Compares lind-cc with native code and with Lind's own pipeline in one run, and writes the results to `docs/`.
 //! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
 //!
-//! Arguments name programs, `commands`, `operations` or `scale` to run alone, which also only prints.
-//! `native` runs that comparison alone, and writes it.
-//! With `--quick`, programs are built only the usual way.
+//! Arguments name the parts to run. The name of a program runs the part `pipeline` for it alone, and
+//! `--quick` in the usual variant alone; both only print.
 
 mod commands;
 mod engines;
@@ -33,52 +32,45 @@ fn main() -> Result<()> {
     });
     std::fs::create_dir_all(&work)?;
 
-    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("native")) {
-        let tables = native::tables(&tools, root, &work)?;
+    let publish = |part: &str, tables: String| {
         println!("{tables}");
-        report::write_part(report::NATIVE_MARKER, &tables)?;
+        if tools.lind.is_some() { report::write_part(part, &tables) } else { Ok(()) }
+    };
+    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("native")) {
+        publish("native", native::tables(&tools, root, &work)?)?;
     }
 
-    let usual = Variant { is_static: tools.lind.is_none(), level: "-O2" };
-    let mut variants = vec![usual, Variant { is_static: true, ..usual }];
-    variants.dedup();
-    variants.extend(variants.clone().into_iter().map(|variant| Variant { level: "-O0", ..variant }));
     let is_quick = options.iter().any(|option| option == "--quick");
+    let is_wanted = |program: &&Program| {
+        (is_chosen("pipeline") || is_chosen(program.name)) && (tools.lind.is_some() || program.runs_on_wasi)
+    };
     let mut rows = Vec::new();
+    // On Lind the peer cannot process a static program, which has our C library in it.
+    let variants = ["-O2", "-O0"].map(|level| Variant { is_static: tools.lind.is_none(), level });
     for variant in variants.into_iter().take(if is_quick { 1 } else { usize::MAX }) {
-        let is_wanted = |program: &&Program| {
-            program.is_built_as(variant)
-                && is_chosen(program.name)
-                && (tools.lind.is_some() || program.runs_on_wasi)
-        };
         for program in PROGRAMS.iter().filter(is_wanted) {
             let row = program.compare(&tools, variant, &work).with_context(|| program.name)?;
             eprintln!("{row:?}");
             rows.push(row);
         }
     }
-    let mut tables = Vec::new();
-    if !rows.is_empty() {
-        tables.push(report::programs(&rows)?);
+    if is_chosen("pipeline") && !is_quick {
+        publish("pipeline", report::programs(&rows)?)?;
+    } else if !rows.is_empty() {
+        println!("{}", report::programs(&rows)?);
     }
+
     if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("commands")) {
-        tables.push("### Commands, operations and scale\n".into());
-        tables.push(report::comparisons(&commands::compare(&tools, root, &work)?));
-    }
-    if let Some(root) = tools.lind.as_ref().filter(|_| is_chosen("operations")) {
-        tables.push(report::comparisons(&operations::compare(&tools, root, &work)?));
+        let mut comparisons = commands::compare(&tools, root, &work)?;
+        comparisons.extend(operations::compare(&tools, root, &work)?);
+        publish("commands", report::comparisons(&comparisons))?;
     }
     if is_chosen("scale") {
-        tables.push(scale::table(&tools, &work)?);
+        let mut tables = vec![scale::table(&tools, &work)?];
         if tools.lind.is_some() {
             tables.push(scale::huge_modules(&tools, &work)?);
         }
-    }
-    let tables = tables.join("\n");
-    println!("{tables}");
-    if names.is_empty() && !is_quick && tools.lind.is_some() {
-        report::write_part(report::PEER_MARKER, &tables)?;
-        report::write_chart(&rows)?;
+        publish("scale", tables.join("\n"))?;
     }
     Ok(())
 }

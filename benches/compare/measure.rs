@@ -18,19 +18,19 @@ pub fn race<const N: usize>(budget: Duration, jobs: [Job; N]) -> Result<[f64; N]
     race_by(|| start.elapsed(), budget, jobs)
 }
 
-/// The same, by the processor time of the commands that the jobs run.
+/// The same, by the processor time of the jobs and of the commands that they run.
 pub fn race_on_processor<const N: usize>(budget: Duration, jobs: [Job; N]) -> Result<[f64; N]> {
-    let of_children = || {
+    let used_by = |whom| {
         // SAFETY: all zeros is a valid `rusage`, and the call only writes into it.
         let usage = unsafe {
             let mut usage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
+            libc::getrusage(whom, &raw mut usage);
             usage
         };
         let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         duration(usage.ru_utime) + duration(usage.ru_stime)
     };
-    race_by(of_children, budget, jobs)
+    race_by(|| used_by(libc::RUSAGE_SELF) + used_by(libc::RUSAGE_CHILDREN), budget, jobs)
 }
 
 fn race_by<const N: usize>(

@@ -36,7 +36,7 @@ pub fn tables(tools: &Tools, root: &Path, work: &Path) -> Result<String> {
 fn programs(tools: &Tools, work: &Path) -> Result<String> {
     let mut table = String::from("| Program | Native | Dynamic | Static |\n|---|---|---|---|\n");
     let mut ratios = [Vec::new(), Vec::new()];
-    for program in PROGRAMS.iter().filter(|program| program.builds_natively) {
+    for program in &PROGRAMS {
         let [native, ours @ ..] = time_program(tools, work, program).context(program.name)?;
         writeln!(
             table,

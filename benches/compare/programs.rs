@@ -1,15 +1,17 @@
 //! Takes real programs through both pipelines.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::engines;
-use crate::measure::{Job, peak_memory, race, run};
+use crate::measure::{Job, peak_memory, race_on_processor, run};
 use crate::support::{self, Tools};
+
+const BRIEFLY: Duration = Duration::from_millis(300);
 
 pub struct Program {
     /// Its target in `benches/programs/Makefile`.
@@ -19,50 +21,23 @@ pub struct Program {
     /// Only lines with this text are compared, where the others hold timings.
     compared_lines: &'static str,
     pub runs_on_wasi: bool,
-    /// Not so the packages, which are configured for the target.
-    pub builds_natively: bool,
-    /// Such a program needs `--fpcast-emu` from the peer, and so is static: libc.so would need it too.
-    miscasts: bool,
-    /// The one way to build a program that takes the peer minutes.
-    only: Option<Variant>,
 }
 
 const fn program(name: &'static str, args: &'static [&'static str], runs_on_wasi: bool) -> Program {
-    Program {
-        name,
-        args,
-        compared_lines: "",
-        runs_on_wasi,
-        builds_natively: true,
-        miscasts: false,
-        only: None,
-    }
+    Program { name, args, compared_lines: "", runs_on_wasi }
 }
 
-/// No tuning was done on the last three.
-pub const PROGRAMS: [Program; 11] = [
+/// No tuning was done on zstd and MuJS.
+pub const PROGRAMS: [Program; 9] = [
     program("zlib", &[], true),
     program("lua", &["@/work.lua"], false),
     Program { compared_lines: "Hash", ..program("sqlite", &["--size", "20", "--memdb", "--verify"], false) },
-    Program { miscasts: true, builds_natively: false, ..program("bash", &["@/work.bash"], false) },
     program("exceptions", &[], true),
-    Program {
-        only: Some(Variant { is_static: false, level: "-O0" }),
-        builds_natively: false,
-        ..program("python", &["-S", "-B", "@/work.py"], false)
-    },
-    Program {
-        builds_natively: false,
-        ..program(
-            "sed",
-            &["-nE", r"s/([a-z]+)\((.*)\)/\2<\1>/g; /Pager.*<assert/p", "../amalgamation/sqlite3.c"],
-            false,
-        )
-    },
     program("bzip2", &[], true),
     program("zstd", &[], true),
     program("mujs", &["@/work.js"], false),
     program("arrays", &[], true),
+    program("threads", &[], false),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,18 +56,15 @@ impl std::fmt::Display for Variant {
 pub struct Row {
     pub name: &'static str,
     pub variant: Variant,
-    pub linked_code: f64,
-    pub uninstrumented_run: f64,
-    pub run_without_casts: Option<f64>,
+    /// The engine's time for the linker's code, without instrumentation.
+    pub plain_precompile: f64,
     pub ours: Figures,
-    /// `None` if its post-link step took longer than [`engines::PEER_SECONDS`].
-    pub peer: Option<Figures>,
+    pub peer: Figures,
 }
 
 #[derive(Debug)]
 pub struct Figures {
     pub post_link: f64,
-    pub post_link_with_dwarf: f64,
     pub memory: f64,
     pub code: f64,
     pub precompile: f64,
@@ -110,7 +82,7 @@ pub fn upstream_dir() -> Result<PathBuf> {
 /// Builds a target of `benches/programs/Makefile`, and returns the folder that it is in.
 pub fn make(tools: &Tools, variant: Variant, work: &Path, target: &str) -> Result<PathBuf> {
     let dir = work.join(variant.level.trim_start_matches('-'));
-    let mut make = make_command(tools, &dir, &format!("-g {}", variant.level))?;
+    let mut make = make_command(tools, &dir, variant.level)?;
     run(make.env("MODE", if variant.is_static { "-static" } else { "" }).arg(target))?;
     Ok(dir)
 }
@@ -135,87 +107,54 @@ impl Program {
         printed.lines().filter(|line| line.contains(self.compared_lines)).collect()
     }
 
-    pub fn is_built_as(&self, variant: Variant) -> bool {
-        (variant.is_static || !self.miscasts) && self.only.is_none_or(|only| only == variant)
-    }
-
     pub fn compare(&self, tools: &Tools, variant: Variant, work: &Path) -> Result<Row> {
-        let no_casts = if self.miscasts { "--casts=adapt" } else { "--casts=trap" };
         let dir = make(tools, variant, work, self.name)?;
-        let with_dwarf = dir.join(self.name).with_extension("wasm");
-        let file = |role: &str| dir.join(format!("{}-{role}.wasm", self.name));
-        let (linked, ours, theirs, plain) = (file("linked"), file("ours"), file("peer"), file("plain"));
-        let trapping = file("trapping");
-        let preset = engines::preset(tools, variant.is_static);
-        let lind_opt = |flags: &[&str], input: &Path, output: &Path| {
+        let linked = dir.join(self.name).with_extension("wasm");
+        let [ours, theirs, plain] =
+            ["ours", "peer", "plain"].map(|role| dir.join(format!("{}-{role}.wasm", self.name)));
+        let lind_opt = |flags: &[&str], output: &Path| {
             let mut command = tools.command("lind-opt", &dir);
-            command.args(flags).arg(input).arg("-o").arg(output);
+            command
+                .arg(engines::preset(tools, variant.is_static))
+                .args(flags)
+                .arg(&linked)
+                .arg("-o")
+                .arg(output);
             command
         };
-        run(&mut lind_opt(&["--strip-debug"], &with_dwarf, &linked))?;
-        run(&mut lind_opt(&[preset, "--exclude=*", no_casts], &linked, &plain))?;
+        run(&mut lind_opt(&["--exclude=*", "--casts=trap"], &plain))?;
 
-        // Once the peer has run out of time, it is not asked again.
-        let has_peer = Cell::new(true);
-        let post_link = |input: &Path| {
-            let mut peer = engines::peer(tools, variant.is_static, &dir)?;
-            peer.args(self.miscasts.then_some("--fpcast-emu")).arg(input).arg("-o").arg(&theirs);
-            let (mut own, mut peer_memory) = (lind_opt(&[preset], input, &ours), 0.0);
-            // The peer takes so long that measuring its memory on the way does not show.
-            let mut run_peer = || {
-                let start = Instant::now();
-                match has_peer.get().then(|| peak_memory(&peer)) {
-                    Some(Err(_)) if start.elapsed().as_secs() >= engines::PEER_SECONDS => has_peer.set(false),
-                    Some(peak) => peer_memory = peak?,
-                    None => {}
-                }
-                Ok(())
-            };
-            let times = race(Duration::from_secs(1), [&mut || run(&mut own), &mut run_peer])?;
-            anyhow::Ok((times, [peak_memory(&own)?, peer_memory]))
-        };
-        let (post_link_with_dwarf, _) = post_link(&with_dwarf)?;
-        let (post_link, memory) = post_link(&linked)?;
+        let (mut own, mut peer) = (lind_opt(&[], &ours), engines::peer(tools, variant.is_static, &dir)?);
+        peer.arg(&linked).arg("-o").arg(&theirs);
+        // The peer takes so long that measuring its memory on the way does not show.
+        let mut memory = [peak_memory(&own)?, 0.0];
+        let mut run_peer = || peak_memory(&peer).map(|peak| memory[1] = peak);
+        let post_link = race_on_processor(BRIEFLY, [&mut || run(&mut own), &mut run_peer])?;
 
-        let theirs = has_peer.get().then_some(&*theirs);
-        let compile = |module: &Path| engines::precompile(tools, module).map(drop);
-        let precompile =
-            race(Duration::from_secs(1), [&mut || compile(&ours), &mut || theirs.map_or(Ok(()), compile)])?;
-        compile(&plain)?;
-        // What the adapters cost does not depend on the variant.
-        let trapping = (!self.miscasts && !variant.is_static && variant.level != "-O0").then_some(&*trapping);
-        if let Some(trapping) = trapping {
-            run(&mut lind_opt(&[preset, no_casts], &linked, trapping))?;
-            compile(trapping)?;
-        }
-        let [uninstrumented_run, run_without_casts, run @ ..] = self.time_runs(
-            tools,
-            [Some(&plain), trapping, Some(&ours), theirs],
-            &[upstream_dir()?, sources_dir(), work.to_owned()],
-        )?;
+        let mut jobs = [&ours, &theirs, &plain].map(|module| || engines::precompile(tools, module).map(drop));
+        let precompile = race_on_processor(BRIEFLY, jobs.each_mut().map(|job| job as Job))?;
+        let run = self.time_runs(tools, [&ours, &theirs], &[upstream_dir()?, sources_dir()])?;
         let figures = |side: usize, module: &Path| {
+            let (post_link, precompile) = (post_link[side], precompile[side]);
             anyhow::Ok(Figures {
-                post_link: post_link[side],
-                post_link_with_dwarf: post_link_with_dwarf[side],
+                post_link,
                 memory: memory[side],
                 code: code_size(module)?,
-                precompile: precompile[side],
+                precompile,
                 run: run[side],
             })
         };
         Ok(Row {
             name: self.name,
             variant,
-            linked_code: code_size(&linked)?,
-            uninstrumented_run,
-            run_without_casts: trapping.map(|_| run_without_casts),
+            plain_precompile: precompile[2],
             ours: figures(0, &ours)?,
-            peer: theirs.map(|theirs| figures(1, theirs)).transpose()?,
+            peer: figures(1, &theirs)?,
         })
     }
 
     /// Also checks that every run prints the same.
-    fn time_runs(&self, tools: &Tools, modules: [Option<&Path>; 4], dirs: &[PathBuf]) -> Result<[f64; 4]> {
+    fn time_runs(&self, tools: &Tools, modules: [&Path; 2], dirs: &[PathBuf]) -> Result<[f64; 2]> {
         let args = self.arguments();
         let expected = OnceCell::new();
         let check = |module: &Path| {
@@ -228,8 +167,8 @@ impl Program {
             );
             Ok(())
         };
-        let mut jobs = modules.map(|module| move || module.map_or(Ok(()), check));
-        race(Duration::from_secs(3), jobs.each_mut().map(|job| job as Job))
+        let mut jobs = modules.map(|module| move || check(module));
+        race_on_processor(Duration::from_secs(2), jobs.each_mut().map(|job| job as Job))
     }
 }
 

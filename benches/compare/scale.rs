@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::measure::{peak_memory, race, run};
-use crate::programs::{self, Variant};
+use crate::programs;
 use crate::report::time;
 use crate::support::Tools;
 
@@ -84,7 +84,8 @@ pub fn table(tools: &Tools, work: &Path) -> Result<String> {
 
 /// Links many copies of SQLite into modules of some 150 MB, and processes those. This needs Lind.
 pub fn huge_modules(tools: &Tools, work: &Path) -> Result<String> {
-    let dir = programs::make(tools, Variant { is_static: false, level: "-O2" }, work, "sqlite3.o")?;
+    let dir = work.join("with-dwarf");
+    run(programs::make_command(tools, &dir, "-g -O2")?.arg("sqlite3.o"))?;
     let object = std::fs::read(dir.join("sqlite3.o"))?;
     let prefixes: Vec<usize> = (0..object.len()).filter(|&at| object[at..].starts_with(b"sqlite3")).collect();
     let mut text = String::from("| Module | Size | Time | Peak memory |\n|---|---|---|---|\n");

@@ -1,13 +1,11 @@
 # Builds the benchmark's programs as the linker's output, in the current folder.
 # The benchmark sets SOURCES (unpacked upstream sources), PROGRAMS (this folder), CFLAGS and MODE.
 # For a finished program, or one from a native CC, it empties STAGE and MULTIVALUE.
-export CONFIG_SITE = $(PROGRAMS)/../../shims/build/config.site
 CC = lind-cc
 STAGE = --lind-raw
 LINK = $(CC) $(CFLAGS) $(MODE) $(STAGE)
-HOST = --host=wasm32-unknown-linux-gnu CC=$(CC) CFLAGS='$(CFLAGS)' AR=llvm-ar-19 RANLIB=llvm-ranlib-19
 
-.PHONY: zlib lua sqlite exceptions bash python sed bzip2 zstd mujs arrays
+.PHONY: zlib lua sqlite exceptions bzip2 zstd mujs arrays threads
 
 ZLIB = $(addsuffix .o,adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil)
 $(ZLIB): %.o: $(SOURCES)/zlib/%.c
@@ -54,21 +52,5 @@ mujs: mujs.o
 arrays:
 	$(LINK) $(PROGRAMS)/arrays.c -o arrays.wasm
 
-# $(call package,SOURCE,PROGRAM,CONFIGURE OPTIONS) configures once, and links PROGRAM anew each time.
-define package
-	mkdir -p $@.d
-	cd $@.d && { test -e Makefile || $(SOURCES)/$1/configure $(HOST) $3; }
-	rm -f $@.d/$2
-	MAKEFLAGS= LIND_CC_FLAGS='$(MODE) --lind-raw' $(MAKE) -j2 -C $@.d $4
-	cp $@.d/$2 $@.wasm
-endef
-
-bash:
-	$(call package,bash,bash,--without-bash-malloc,bash)
-sed:
-	$(call package,sed,sed/sed,,SUBDIRS=)
-no_syscall.o:
-	$(CC) -c $(PROGRAMS)/no_syscall.c
-python: no_syscall.o
-	$(call package,python3.11,python,--build=$$(cc -dumpmachine) --with-build-python=python3.11 --disable-ipv6 \
-	  READELF=true,python SYSLIBS=../no_syscall.o)
+threads:
+	$(LINK) $(PROGRAMS)/threads.c -o threads.wasm

@@ -48,7 +48,7 @@ pub fn run(name: &str, args: Vec<OsString>) -> Result<()> {
     let looks_for_libraries = name.ends_with("shlibdeps");
     let mut places = vec![PathBuf::from("debian")];
     // Rules without debhelper may name a file anywhere in the source.
-    places.extend(tool.args.iter().map(|arg| named_file(arg)).filter(|path| path.is_file()));
+    places.extend(tool.args.iter().map(named_file).filter(|path| path.is_file()));
     if looks_for_libraries {
         places.push(Path::new("/usr/lib").join(DEBIAN_TRIPLE));
     }

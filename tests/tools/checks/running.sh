@@ -307,6 +307,7 @@ test_a_profile_names_the_busy_function() { # lind
 }
 
 test_a_module_starts_native_programs_in_the_shell_alone() { # lind binfmt_misc
+  # shellcheck disable=SC2016 # it is C
   program caller.c '#include <fcntl.h>
     #include <signal.h>
     #include <spawn.h>
