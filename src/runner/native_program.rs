@@ -23,7 +23,7 @@ use std::process::{Child, Command};
 
 use anyhow::{Context, Result};
 use rustix::fs::{FileType, Mode, OFlags, Stat, fcntl_getfl, fcntl_setfl, fstat};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, Resource, getrlimit, pidfd_getfd, pidfd_open};
 
 use crate::system::namespaces;
 
@@ -162,7 +162,10 @@ fn copy_descriptors(process: Pid) -> Result<Vec<(Stat, OwnedFd)>> {
     Ok(copies)
 }
 
-fn start(request: &Request, descriptors: Vec<(RawFd, OwnedFd)>, root: PathBuf) -> io::Result<Child> {
+fn start(request: &Request, mut descriptors: Vec<(RawFd, OwnedFd)>, root: PathBuf) -> io::Result<Child> {
+    // One that was opened before the limit fell below it cannot be given its number again.
+    let room = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    descriptors.retain(|&(number, _)| (number as u64) < room);
     // Neither the copies nor the library's own pipe to the child may have a number that the program gets.
     let limit = descriptors.iter().map(|(number, _)| number + 1).fold(3, RawFd::max);
     let above = |(number, fd): &(RawFd, OwnedFd)| Ok((*number, rustix::io::fcntl_dupfd_cloexec(fd, limit)?));

@@ -125,9 +125,15 @@ check_make-dfsg() {
     END { print good + 0, bad + 0 }' check.log)
 }
 
+build_libonig() {
+  autoreconf -fi
+  ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX"
+  make install
+}
+
 build_jq() {
   autoreconf -fi
-  ./configure --host="$TRIPLE" --without-oniguruma --disable-docs --disable-maintainer-mode --disable-valgrind
+  ./configure --host="$TRIPLE" --disable-docs --disable-maintainer-mode --disable-valgrind
   make
 }
 

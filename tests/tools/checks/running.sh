@@ -344,6 +344,7 @@ test_a_module_starts_native_programs_in_the_shell_alone() { # lind binfmt_misc
   says 'exec: Exec format error' lind-run direct
   says 'exec: Exec format error' lind-toolchain shell lind-run direct
   silent lind-toolchain shell ./direct
+  silent lind-toolchain shell bash -c 'exec 200</dev/null; ulimit -n 100; ./direct'
 }
 
 test_an_older_program_gets_the_whole_c_library() { # lind
