@@ -2,7 +2,7 @@
 //! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
 //!
 //! Arguments name the parts to run. The name of a program runs the part `pipeline` for it alone, and
-//! `--quick` in the usual variant alone; both only print.
+//! only prints. `--unoptimised` adds `-O0`, at which some of the peer's programs trap.
 
 mod commands;
 mod engines;
@@ -40,21 +40,21 @@ fn main() -> Result<()> {
         publish("native", native::tables(&tools, root, &work)?)?;
     }
 
-    let is_quick = options.iter().any(|option| option == "--quick");
+    let adds_unoptimised = options.iter().any(|option| option == "--unoptimised");
     let is_wanted = |program: &&Program| {
         (is_chosen("pipeline") || is_chosen(program.name)) && (tools.lind.is_some() || program.runs_on_wasi)
     };
     let mut rows = Vec::new();
     // On Lind the peer cannot process a static program, which has our C library in it.
     let variants = ["-O2", "-O0"].map(|level| Variant { is_static: tools.lind.is_none(), level });
-    for variant in variants.into_iter().take(if is_quick { 1 } else { usize::MAX }) {
+    for variant in variants.into_iter().take(if adds_unoptimised { 2 } else { 1 }) {
         for program in PROGRAMS.iter().filter(is_wanted) {
             let row = program.compare(&tools, variant, &work).with_context(|| program.name)?;
             eprintln!("{row:?}");
             rows.push(row);
         }
     }
-    if is_chosen("pipeline") && !is_quick {
+    if is_chosen("pipeline") {
         publish("pipeline", report::programs(&rows)?)?;
     } else if !rows.is_empty() {
         println!("{}", report::programs(&rows)?);
