@@ -209,3 +209,11 @@ test_the_librarys_arithmetic_needs_no_lind() { # wasi
   lind-cc -O2 -fno-builtin "$REPOSITORY/tests/tools/compare_arithmetic.c" fma.o "$libc/math/multiprecision.c"
   prints '20000 agree' lind-run a.out
 }
+
+test_splice_asks_for_the_fallback() { # lind
+  program main.c '#include <errno.h>
+    #include <fcntl.h>
+    int main(void) { printf("%d", splice(0, NULL, 1, NULL, 1, 0) < 0 && errno == EINVAL); }'
+  lind-cc -D_GNU_SOURCE main.c
+  prints 1 lind-run a.out
+}
