@@ -13,7 +13,7 @@ const WORD: u32 = 4;
 
 /// The words after the magic that are written here, and those that the module fills in.
 const WRITTEN_WORDS: usize = 15;
-const FILLED_WORDS: u32 = 9;
+const FILLED_WORDS: u32 = 10;
 pub const MEMORY_BASE_FIELD: u32 = MAGIC.len() as u32 + WRITTEN_WORDS as u32 * WORD;
 pub const TABLE_BASE_FIELD: u32 = MEMORY_BASE_FIELD + WORD;
 pub const PROCESS_KEYS_FIELD: u32 = TABLE_BASE_FIELD + WORD;

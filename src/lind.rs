@@ -67,6 +67,10 @@ pub const RELOCATION_FUNCTIONS: [&str; 2] = [APPLY_TLS_RELOCS, "__wasm_apply_glo
 
 pub const ASYNCIFY_STATE: &str = "__asyncify_state";
 pub const ASYNCIFY_DATA: &str = "__asyncify_data";
+/// The values of that state.
+pub const NORMAL: i32 = 0;
+pub const UNWINDING: i32 = 1;
+pub const REWINDING: i32 = 2;
 /// The offsets of the two words at the start of the buffer that the stack unwinds into.
 pub const BUFFER_POSITION: u32 = 0;
 pub const BUFFER_END: u32 = 4;
@@ -177,6 +181,9 @@ pub mod shim {
     /// A system call that first takes the start and the end of the memory to unwind the stack into.
     pub const SYSCALL_WITH_ROOM: ImportName =
         ImportName { module: "lind_cc", field: "make-syscall-with-room" };
+    /// The two by which a thread unwinds its own stack.
+    pub const CALL_AS_BASE: ImportName = ImportName { module: "lind_cc", field: "call-as-base" };
+    pub const UNWIND_TO_BASE: ImportName = ImportName { module: "lind_cc", field: "unwind-to-base" };
     /// Our `<stdarg.h>` makes `va_start` push this number and drop it.
     pub const VA_START_MARK: i32 = 0x7661_7267;
     /// What the host calls in place of the linker's `__wasm_init_tls`.

@@ -43,6 +43,8 @@ __attribute__((export_name("__lind_cc_instantiated"))) void __lind_cc_instantiat
     module->construct = construct;
     module->thread_base = thread_base;
     module->thread_size = __builtin_wasm_tls_size();
+    module->set_thread_base = set_thread_base;
+    module->flags |= MODULE_SETS_THREAD_BASE;
     bind_as_host_does(module);
     if (__lind_cc_attach) {
         __lind_cc_attach(module);

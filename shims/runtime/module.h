@@ -58,6 +58,8 @@ enum module_flags {
     MODULE_IS_SYMBOLIC = 1 << 5,
     /* A program that has the host bind no function of libc.so but those of shims/libc/core.txt. */
     MODULE_NEEDS_ONLY_CORE = 1 << 6,
+    /* Set when it is instantiated. Without it, the structure ends before set_thread_base. */
+    MODULE_SETS_THREAD_BASE = 1 << 7,
 };
 
 struct module {
@@ -80,6 +82,7 @@ struct module {
     void (*construct)(void);
     char *(*thread_base)(void);
     uint32_t thread_size;
+    void (*set_thread_base)(char *base);
 };
 
 static inline char *module_part(const struct module *module, uint32_t offset) { return (char *)module + offset; }

@@ -14,3 +14,7 @@ extern char **environ __attribute__((visibility("default")));
 
 /* A function that the post-link passes define. */
 #define FROM_PASSES(name) __attribute__((import_module("lind_cc"), import_name(name)))
+
+static inline void set_thread_base(char *base) {
+    __asm__ volatile(".globaltype __tls_base, i32\n local.get %0\n global.set __tls_base" : : "r"(base) : "memory");
+}

@@ -14,7 +14,7 @@ use crate::system::files;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::libraries::Interface;
 use crate::toolchain::machine_code::CodeCache;
-use crate::toolchain::{LindTree, Toolchain, cxx};
+use crate::toolchain::{LindTree, Toolchain, character_sets, cxx};
 
 /// Within `lib`: the files that a deployment replaced.
 pub const KEPT: &str = "replaced-by-lind-cc";
@@ -31,6 +31,7 @@ pub fn deploy(toolchain: &Toolchain, tree: &LindTree) -> Result<PathBuf> {
         ));
         new_files.push((module, name));
     }
+    new_files.push((character_sets::get(&toolchain.settings)?, character_sets::FILE_NAME.into()));
     if let Some(runtime) = CxxRuntime::find(toolchain) {
         new_files.push((runtime.shared_library(toolchain)?, cxx::SONAME.into()));
     }
@@ -55,7 +56,8 @@ pub fn restore(tree: &LindTree) -> Result<PathBuf> {
             "nothing is deployed in {}",
             tree.lindfs().display()
         );
-        for name in LIND_FILES.iter().chain([&cxx::SONAME]).filter(|name| lib.join(name).exists()) {
+        let deployed = LIND_FILES.into_iter().chain([cxx::SONAME, character_sets::FILE_NAME]);
+        for name in deployed.filter(|name| lib.join(name).exists()) {
             fs::remove_file(lib.join(name))?;
         }
         for entry in fs::read_dir(&kept)? {

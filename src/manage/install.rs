@@ -9,7 +9,7 @@ use crate::driver::CxxRuntime;
 use crate::system::files;
 use crate::toolchain::libc::Libc;
 use crate::toolchain::machine_code::CodeCache;
-use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache};
+use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, character_sets};
 
 pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
 
@@ -68,11 +68,12 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
     settings.store(prefix)
 }
 
-/// The C library, and its machine code if there is a runtime to compile it.
+/// The C library, its character sets, and its machine code if there is a runtime to compile it.
 fn libc_folders(toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
     let libc = Libc::get(toolchain)?;
     let mut folders = vec![libc.dir.clone()];
     folders.extend(libc.name_entry.clone());
+    folders.extend(character_sets::get(&toolchain.settings)?.parent().map(Path::to_owned));
     if let Some(tree) = toolchain.sysroot.tree.as_ref().filter(|tree| tree.boot().is_ok()) {
         for module in [libc.shared_library(), libc.empty_libm()].into_iter().chain(libc.core_library()) {
             let code = CodeCache::new(&toolchain.settings, tree, &[])?.of_file(&module)?;

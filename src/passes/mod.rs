@@ -14,6 +14,7 @@ pub mod hoist;
 pub mod leaf_frames;
 pub mod merge_locals;
 pub mod optimise;
+pub mod own_unwinding;
 pub mod recursion_frames;
 pub mod setjmp;
 pub mod short_copies;

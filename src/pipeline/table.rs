@@ -20,7 +20,7 @@ use crate::passes::setjmp::{bypass::Bypass, landing::Landings, stack::StackReset
 use crate::passes::short_copies::ShortCopies;
 use crate::passes::signals::{Checks, Signals};
 use crate::passes::throws::{cache::ThrowCache, fixed_payload::FixedPayload};
-use crate::passes::{BodyPass, entry, exports, symbols, unwind_room};
+use crate::passes::{BodyPass, entry, exports, own_unwinding, symbols, unwind_room};
 use crate::wasm::{FunctionId, IdSet, Module};
 
 /// Something that holds for the whole module between two passes.
@@ -402,6 +402,15 @@ pub const PASSES: &[Row] = &[
         is_wanted: |options| options.faster_operators,
         needs: &[Graph],
         prepare: |Setup { graph, excluded, .. }| with_bodies(Some(AtomicStores::prepare(graph, excluded))),
+        ..ROW
+    },
+    Row {
+        name: "own-unwinding",
+        is_wanted: translates,
+        invalidates: &[Graph],
+        prepare: |Setup { module, options, .. }| {
+            without_bodies(own_unwinding::define(module, options.casts == Casts::Uniform))
+        },
         ..ROW
     },
     Row {

@@ -29,7 +29,7 @@ use crate::system::process::Command;
 use crate::system::{files, namespaces};
 use crate::toolchain::libraries::Interface;
 use crate::toolchain::machine_code::CodeCache;
-use crate::toolchain::{LindTree, Settings};
+use crate::toolchain::{LindTree, Settings, character_sets};
 use code_service::CodeService;
 pub use environment::Environment;
 use inspect::{Process, Profile};
@@ -86,6 +86,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
         sandbox.share_users_folders()?;
     }
     launch.shares.iter().try_for_each(|share| sandbox.share(share))?;
+    sandbox.put_file(&Path::new("/lib").join(character_sets::FILE_NAME), &character_sets::get(settings)?);
     environment.set(CWD_VARIABLE, sandbox.share_working_dir().to_string_lossy());
 
     // Lind cannot load code that was precompiled without backtraces into an engine with them.

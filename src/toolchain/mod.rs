@@ -1,6 +1,7 @@
 //! What we build with: LLVM, a sysroot, and our own runtime pieces.
 
 pub mod cache;
+pub mod character_sets;
 pub mod cxx;
 mod demangle;
 pub mod embedded;

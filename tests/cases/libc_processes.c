@@ -159,10 +159,19 @@ static void spawning_from_a_thread(void) { in_thread(spawn, NULL); }
 
 static void *exec_self(void *unused) { return (void *)(intptr_t)execl(self, "name", "exit", NULL); }
 static void exec_in_thread(void) { in_thread(exec_self, NULL); }
+static void *keep_waking(void *unused) {
+    for (;;) sleep_ms(1);
+}
+static void exec_beside_threads(void) {
+    for (int count = 0; count < 3; count++) start_thread(keep_waking, NULL);
+    FAILS_WITH(ENOENT, execl("missing", "missing", NULL));
+    exec_self(NULL);
+}
 static void exec_descriptor(void) { fexecve(open(self, O_RDONLY), (char *[]){"name", "exit", NULL}, environ); }
 
 static void other_ways_to_exec(void) {
     CHECK(WEXITSTATUS(in_child(exec_in_thread)) == 8);
+    CHECK(WEXITSTATUS(in_child(exec_beside_threads)) == 8);
     CHECK(WEXITSTATUS(in_child(exec_descriptor)) == 8);
 }
 

@@ -42,10 +42,9 @@ every() {
 
 make_check() {
   make -k check >check.log 2>&1 || true
-  grep -aE '^(FAIL|ERROR|XPASS):' check.log | sort -u || true
-  # shellcheck disable=SC2046 # two numbers
-  at_least 95 $(awk '/^# (PASS|XFAIL):/ { good += $3 } /^# (FAIL|ERROR|XPASS):/ { bad += $3 }
-    END { print good + 0, bad + 0 }' check.log)
+  find . -name '*.trs' -exec grep -H '^:global-test-result:' {} + >results
+  grep -E '(FAIL|ERROR|XPASS)$' results | grep -v 'XFAIL$' || true
+  at_least 95 "$(lines_with ' (PASS|XFAIL)$' results)" "$(lines_with ' (FAIL|ERROR|XPASS)$' results)"
 }
 
 # Unpacks Debian's own build into ./native. Installing it would start its server.

@@ -1,19 +1,20 @@
 /* The one place that calls the runtime. Lind's own wrappers go through make_threei_call. */
 #include "host.h"
 
+#include "../../runtime/runtime.h"
+
 /* Each argument is followed by the process that it belongs to. */
 #define SYSCALL_PARAMETERS                                                                                        \
     unsigned number, uint64_t name, uint64_t caller, uint64_t target, uint64_t, uint64_t, uint64_t, uint64_t,     \
         uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
 
-HOST_FUNCTION("make-syscall") int lind_make_syscall(SYSCALL_PARAMETERS);
+HOST_FUNCTION("make-syscall") host_result lind_make_syscall(SYSCALL_PARAMETERS);
 
 /* src/passes/unwind_room.rs defines it. */
-__attribute__((import_module("lind_cc"), import_name("make-syscall-with-room"))) int
-make_syscall_with_room(void *start, void *end, SYSCALL_PARAMETERS);
+FROM_PASSES("make-syscall-with-room") host_result make_syscall_with_room(void *start, void *end, SYSCALL_PARAMETERS);
 
-__attribute__((noinline)) int call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
-                                        uint64_t e, uint64_t f) {
+__attribute__((noinline)) host_result call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                                                uint64_t e, uint64_t f) {
     uint64_t self = __lind_cageid;
     return lind_make_syscall(number, 0, self, self, a, self, b, self, c, self, d, self, e, self, f, self);
 }

@@ -56,7 +56,7 @@ int check_wait(const struct wait *wait) {
 }
 
 nanoseconds next_slice(const struct wait *wait, nanoseconds longest) {
-    nanoseconds slice = current_thread() == &main_thread ? MINIMUM(longest, LONGEST_SLEEP) : longest;
+    nanoseconds slice = current_thread() == main_thread ? MINIMUM(longest, LONGEST_SLEEP) : longest;
     /* The host's own timer is coarse, so a thread that is blocked anyway keeps the time. */
     nanoseconds timer_due = atomic_load(&next_timer_check);
     if (timer_due != NEVER) {
@@ -127,7 +127,7 @@ static int wait_until_ready(struct wait *wait, int fd, short events) {
     if ((status & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY)) return 0;
     wait->deadline = socket_deadline(fd, events);
     for (;;) {
-        nanoseconds slice = next_slice(wait, current_thread() == &main_thread ? NEVER : THREAD_POLL);
+        nanoseconds slice = next_slice(wait, current_thread() == main_thread ? NEVER : THREAD_POLL);
         if (slice == 0) return -EAGAIN;
         if (becomes_ready(fd, events, slice)) return 0;
         int error = check_wait(wait);
@@ -142,7 +142,7 @@ int call_host_blocking(enum wait_flags flags, int fd, short events, enum host_ca
         struct wait wait = begin_wait(flags, CLOCK_MONOTONIC, NEVER);
         /* A socket's time limit would start anew at each tick of a timer. The host's poll aborts at a
            descriptor beyond its table. */
-        if ((self != &main_thread || is_repeated) && fd >= 0 && fd < FD_SETSIZE) {
+        if ((self != main_thread || is_repeated) && fd >= 0 && fd < FD_SETSIZE) {
             int error = wait_until_ready(&wait, fd, events);
             if (error) return error;
         }

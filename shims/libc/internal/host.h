@@ -10,7 +10,7 @@ enum host_call {
     HOST_SHMCTL = 31, HOST_DUP = 32, HOST_DUP2 = 33, HOST_SETITIMER = 38, HOST_GETPID = 39, HOST_SOCKET = 41,
     HOST_CONNECT = 42, HOST_ACCEPT = 43, HOST_SENDTO = 44, HOST_RECVFROM = 45, HOST_SENDMSG = 46, HOST_RECVMSG = 47,
     HOST_BIND = 49, HOST_GETSOCKNAME = 51, HOST_GETPEERNAME = 52, HOST_SOCKETPAIR = 53, HOST_SETSOCKOPT = 54,
-    HOST_GETSOCKOPT = 55, HOST_CLONE = 56, HOST_EXEC = 59, HOST_EXIT = 60, HOST_WAITPID = 61, HOST_KILL = 62,
+    HOST_GETSOCKOPT = 55, HOST_EXEC = 59, HOST_EXIT = 60, HOST_WAITPID = 61, HOST_KILL = 62,
     HOST_SHMDT = 67, HOST_FCNTL = 72, HOST_FLOCK = 73, HOST_FSYNC = 74, HOST_FDATASYNC = 75, HOST_TRUNCATE = 76,
     HOST_FTRUNCATE = 77, HOST_GETDENTS = 78, HOST_GETCWD = 79, HOST_CHDIR = 80, HOST_FCHDIR = 81, HOST_RENAME = 82,
     HOST_MKDIR = 83, HOST_RMDIR = 84, HOST_LINK = 86, HOST_UNLINK = 87, HOST_SYMLINK = 88, HOST_READLINK = 89,
@@ -20,8 +20,15 @@ enum host_call {
     HOST_OPENAT = 257, HOST_FCHOWNAT = 260, HOST_FSTATAT = 262, HOST_UNLINKAT = 263, HOST_RENAMEAT = 264,
     HOST_SYMLINKAT = 266, HOST_READLINKAT = 267, HOST_FCHMODAT = 268, HOST_FACCESSAT = 269, HOST_UTIMENSAT = 280,
     HOST_ACCEPT4 = 288, HOST_EPOLL_CREATE1 = 291, HOST_PIPE2 = 293, HOST_PREADV = 295, HOST_PWRITEV = 296,
-    HOST_RENAMEAT2 = 316, HOST_GETRANDOM = 318, HOST_COPY_FILE_RANGE = 326,
+    HOST_RENAMEAT2 = 316, HOST_GETRANDOM = 318, HOST_COPY_FILE_RANGE = 326, HOST_CLONE = HOST_CLONE_NUMBER,
 };
+
+/* That number and this width go by Lind's version: see src/toolchain/libc/host_interface.rs. */
+#if HOST_HAS_WIDE_RESULTS
+typedef int64_t host_result;
+#else
+typedef int host_result;
+#endif
 
 /* Lind's libc keeps where our memory lies in the host's, and our process id. */
 extern uint64_t __lind_base, __lind_cageid;
@@ -44,8 +51,8 @@ static inline bool is_host_error(int outcome) { return outcome < 0 && outcome > 
 #define WITH_SIX_ARGUMENTS(...) \
     FIRST_SEVEN(__VA_ARGS__, HOST_UNUSED, HOST_UNUSED, HOST_UNUSED, HOST_UNUSED, HOST_UNUSED, HOST_UNUSED)
 
-/* host(NUMBER, ARGUMENT...) makes a call that does not block. */
-#define host(...) call_host(WITH_SIX_ARGUMENTS(__VA_ARGS__))
+/* host(NUMBER, ARGUMENT...) makes a call that does not block. Only lseek has more to say than an int holds. */
+#define host(...) ((int)call_host(WITH_SIX_ARGUMENTS(__VA_ARGS__)))
 
 struct host_timespec {
     int64_t seconds, nanoseconds;
@@ -57,7 +64,7 @@ struct host_clone {
 
 BEGIN_PRIVATE
 /* This has no stack frame, so it works whatever the stack pointer is. */
-int call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f);
+host_result call_host(enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f);
 /* For a call that unwinds the stack: the frames go to `room`, and not below the stack pointer. */
 int call_host_with_room(char *room, size_t size, enum host_call number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                         uint64_t e, uint64_t f);

@@ -119,6 +119,8 @@ void lock_loader(void);
 void unlock_loader(void);
 
 /* slots.c */
+/* The chain of all modules that have a description. */
+extern struct module *latest_module;
 void add_slots(struct module *module);
 
 /* files.c */
@@ -127,6 +129,7 @@ const char *map_file(const char *path, struct stat *status);
 bool read_file(const char *path, struct object *object);
 
 /* instantiate.c */
+extern bool has_opened_foreign;
 /* With `serves_foreign`, foreign libraries that come later can call it. */
 bool instantiate(struct object *object, bool serves_foreign);
 

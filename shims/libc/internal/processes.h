@@ -124,7 +124,14 @@ int wait_for_child(pid_t selector, int options, struct child_news *news);
 int wait_as_waitpid(pid_t selector, int *status, int options, nanoseconds *time);
 
 /* process/fork.c and process/exit.c */
+/* The engine limits the machine stack to 512 KiB, so all frames fit in this much. */
+enum { ROOM_FOR_FRAMES = 4 << 20 };
 pid_t fork_process(void);
+/* On the main thread. In the child it has become `forker`. */
+pid_t fork_for(struct thread *forker);
+pid_t fork_through_main_thread(void);
+void take_place_of(struct thread *forker);
+void run_thread_able_to_fork(struct thread *self);
 void wait_until_executed(pid_t child);
 void prepare_to_end(void);
 _Noreturn void end_process(int status);
@@ -153,6 +160,10 @@ void prepare_loader_for_threads(void);
 void show_thread_to_loader(void);
 void hide_thread_from_loader(void);
 void free_loader_in_child(void);
+/* Where the calling thread has each module's thread-local storage. The count is -ENOSYS if a module cannot be told that. */
+int count_thread_bases(void);
+void save_thread_bases(char **bases);
+void restore_thread_bases(char *const *bases);
 
 /* process/scheduling.c: zero if these are the only policy and priority that there is. */
 int keep_scheduling(int policy, const struct sched_param *parameters);

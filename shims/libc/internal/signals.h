@@ -82,8 +82,8 @@ void set_signal_mask(signal_set mask);
 /* Has the main thread call `job`, since only that one can fork and exec. */
 void run_on_main_thread(void (*job)(void *), void *argument);
 void forget_main_thread_job(void);
-/* Makes the other threads stand still at their next call of the library, or lets them go on. */
-void hold_other_threads(bool hold);
+/* With process_lock. */
+void wake_all_threads(void);
 
 /* signal/kill.c and signal/suspend.c */
 int signal_thread(struct thread *thread, int number, int code, int value);

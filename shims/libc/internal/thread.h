@@ -10,6 +10,11 @@ typedef uint64_t signal_set;
 
 enum thread_state { THREAD_UNUSED, THREAD_RUNNING, THREAD_ENDED };
 
+/* The header of a buffer that a stack unwinds into. */
+struct unwinding {
+    char *position, *end;
+};
+
 struct thread {
     /* Set when the thread should call handle_signals. */
     _Atomic int attention;
@@ -44,6 +49,10 @@ struct thread {
     size_t stack_size, guard_size;
     bool has_users_stack;
     struct thread_memory *memory;
+
+    /* While it has unwound itself to fork: where its frames are, and what else the main thread needs. */
+    struct unwinding frames;
+    struct thread_fork *fork;
 };
 
 /* The mapping of a thread, which outlives it until the host has unwound it. */
@@ -63,20 +72,23 @@ extern char __stack_low[], __stack_high[];
 char *glibc_thread_record(void) ORIGINAL(pthread_self);
 
 BEGIN_PRIVATE
-extern struct thread main_thread;
-/* Null in the main thread, which may call us before anything is set up. */
+extern struct thread first_thread;
+/* The one that the host gives signals to: the first, or in a child of fork the one that forked. */
+extern struct thread *main_thread;
+/* Null in the first thread, which may call us before anything is set up. */
 extern _Thread_local struct thread *secondary_thread;
 /* Guards the list that starts at main_thread, and all signal and timer state. */
 extern library_lock process_lock;
 extern _Atomic int running_threads;
 extern bool has_had_threads;
 
-static inline struct thread *current_thread(void) { return secondary_thread ? secondary_thread : &main_thread; }
+static inline struct thread *current_thread(void) { return secondary_thread ? secondary_thread : &first_thread; }
 
 /* Tells the parts of glibc that stay, such as rwlocks and malloc, who this thread is. */
 void introduce_thread_to_glibc(void);
 void set_default_thread_attributes(void);
-void forget_other_threads(void);
+/* In a child of fork. */
+void forget_all_threads_but(struct thread *forker);
 /* With process_lock. */
 struct thread *find_thread(pid_t id);
 
@@ -95,6 +107,15 @@ void end_thread(struct thread *self);
 /* Returns whether no ended thread is left that the host has yet to unwind. */
 bool free_unwound_threads(void);
 int join_thread(pthread_t handle, void **result, clockid_t clock, nanoseconds deadline);
+
+/* pthread/before_exec.c */
+/* Makes them stand still at their next wait in the library. Returns false if one only computes. */
+bool hold_other_threads(void);
+void let_other_threads_go_on(void);
+/* Those that are held end, and run nothing more of the program's. Returns whether there were any. */
+bool end_other_threads(void);
+bool are_threads_ending(void);
+void stand_still_if_held(void);
 
 int lock_mutex(pthread_mutex_t *mutex, clockid_t clock, nanoseconds deadline);
 END_PRIVATE

@@ -10,6 +10,8 @@
 #include "runner.h"
 #include "thread.h"
 
+bool has_opened_foreign;
+
 HOST_FUNCTION("dlopen") int host_dlopen(const char *file, int mode);
 HOST_FUNCTION("dlclose") int host_dlclose(int handle);
 
@@ -38,6 +40,7 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
     }
     object->is_instantiated = true;
     if (object->is_foreign) {
+        has_opened_foreign = true;
         object->host_handle = outcome;
         const struct waiting_library *waiting = take_waiting_libraries();
         if (waiting) object->construct = waiting->construct;

@@ -22,7 +22,7 @@ void unlock_loader(void) {
 }
 
 void free_loader_in_child(void) {
-    if (owner == &main_thread) return;
+    if (owner == main_thread) return;
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     owner = NULL;
     depth = 0;

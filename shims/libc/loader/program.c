@@ -79,8 +79,8 @@ static char *make_stack(size_t size) {
         give_up("cannot make the stack");
     }
     mprotect(guard, PAGE, PROT_NONE);
-    main_thread.stack = guard + PAGE;
-    main_thread.stack_size = mapped - PAGE;
+    main_thread->stack = guard + PAGE;
+    main_thread->stack_size = mapped - PAGE;
     return guard + mapped;
 }
 

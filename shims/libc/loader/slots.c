@@ -14,14 +14,14 @@ static uint16_t first_keys[FIRST_CAPACITY], *keys = first_keys;
 static size_t capacity = FIRST_CAPACITY;
 
 /* A list of its own, which signal handlers can walk without the loader's lock. */
-static struct module *latest;
+struct module *latest_module;
 
 static void grow(size_t wanted) {
     uint16_t *larger = allocate_pages(wanted * sizeof *keys);
     if (!larger) abort();
     keys = memcpy(larger, keys, capacity * sizeof *keys);
     capacity = wanted;
-    for (struct module *module = latest; module; module = module->earlier) module->process_keys = keys;
+    for (struct module *module = latest_module; module; module = module->earlier) module->process_keys = keys;
 }
 
 void add_slots(struct module *module) {
@@ -29,12 +29,12 @@ void add_slots(struct module *module) {
     if (end + SPARE_SLOTS > capacity) grow(2 * end + SPARE_SLOTS);
     memcpy(keys + module->table_base, (char *)module->memory_base + module->keys, module->key_count * sizeof *keys);
     module->process_keys = keys;
-    module->earlier = latest;
-    latest = module;
+    module->earlier = latest_module;
+    latest_module = module;
 }
 
 uintptr_t __lind_cc_entry_for_slot(uintptr_t slot) {
-    for (const struct module *module = latest; module; module = module->earlier) {
+    for (const struct module *module = latest_module; module; module = module->earlier) {
         if (slot - module->table_base < module->key_count) return module->table_base + module->entry;
     }
     return 0;

@@ -39,7 +39,7 @@ void show_thread_to_loader(void) {
         const struct object *plugin = plugins.items[index];
         char *storage = own_copies->storage[index] = plugin->module->thread_base();
         /* It may have been bound since the host made this thread's copy. */
-        bool is_new = current_thread() != &main_thread && plugin->fresh_thread_locals;
+        bool is_new = current_thread() != main_thread && plugin->fresh_thread_locals;
         if (is_new) memcpy(storage, plugin->fresh_thread_locals, size_in(plugin));
     }
     own_copies->next = threads;
@@ -75,4 +75,23 @@ void spread_thread_locals(struct object *object) {
         }
     }
     pthread_mutex_unlock(&mutex);
+}
+
+int count_thread_bases(void) {
+    if (!program.module || host_has_foreign_libraries || has_opened_foreign) return -ENOSYS;
+    int count = 0;
+    for (const struct module *module = latest_module; module; module = module->earlier, count++) {
+        if (module->thread_size > 0 && !(module->flags & MODULE_SETS_THREAD_BASE)) return -ENOSYS;
+    }
+    return count;
+}
+
+void save_thread_bases(char **bases) {
+    for (const struct module *module = latest_module; module; module = module->earlier) *bases++ = module->thread_base();
+}
+
+void restore_thread_bases(char *const *bases) {
+    for (const struct module *module = latest_module; module; module = module->earlier, bases++) {
+        if (module->thread_size > 0) module->set_thread_base(*bases);
+    }
 }

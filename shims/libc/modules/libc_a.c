@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#include "../../runtime/runtime.h"
+
 static _Thread_local char message[256];
 static _Thread_local bool has_message;
 
@@ -34,3 +36,7 @@ void prepare_loader_for_threads(void) {}
 void show_thread_to_loader(void) {}
 void hide_thread_from_loader(void) {}
 void free_loader_in_child(void) {}
+
+int count_thread_bases(void) { return 1; }
+void save_thread_bases(char **bases) { *bases = __builtin_wasm_tls_base(); }
+void restore_thread_bases(char *const *bases) { set_thread_base(*bases); }

@@ -72,7 +72,7 @@ static int poll_until(struct pollfd *entries, nfds_t count, const struct wait *w
     struct watch watch;
     merge_entries(entries, count, &watch);
     struct thread *self = current_thread();
-    nanoseconds longest = self == &main_thread && !watch.has_epoll ? NEVER : LOOKING_SLICE;
+    nanoseconds longest = self == main_thread && !watch.has_epoll ? NEVER : LOOKING_SLICE;
     /* The first look does not block: the host would wait although it has a bad descriptor to report. */
     for (nanoseconds slice = 0;;) {
         defer_signals();

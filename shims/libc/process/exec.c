@@ -110,28 +110,39 @@ static void take_signals_back(void) {
     while (take_mail(~(signal_set)0, &signal)) queue_signal(NULL, signal);
 }
 
-static void replace_program(void *argument) {
-    struct command *command = argument;
-    defer_signals();
-    /* The host lets them run on, in the old program's memory. */
-    if (has_had_threads) hold_other_threads(true);
+/* Returns only with an error. Other threads are held, and `command` may lie on the stack of one. */
+static int hand_over(const struct command *command) {
+    char path[PATH_MAX];
+    strcpy(path, command->file);
     acquire(&process_lock);
     inherited.mask = command->mask;
     inherited.ignored = ignored_signals();
     prepare_timers_for_exec();
-
     struct handover handover;
-    const char *path = command->file;
-    command->error = pack_handover(path, command->first, command->arguments, command->environment, &handover);
-    if (command->error == 0) {
-        unlock_files_that_exec_closes();
-        leave_signals_behind(&main_thread);
-        command->error = host(HOST_EXEC, host_address(path), host_address(handover.arguments), host_address(handover.environment));
-        take_signals_back();
-        unmap_memory(handover.arguments, handover.size);
-    }
+    int error = pack_handover(path, command->first, command->arguments, command->environment, &handover);
     release(&process_lock);
-    hold_other_threads(false);
+    if (error) return error;
+
+    bool has_ended_threads = has_had_threads && end_other_threads();
+    acquire(&process_lock);
+    unlock_files_that_exec_closes();
+    leave_signals_behind(main_thread);
+    error = host(HOST_EXEC, host_address(path), host_address(handover.arguments), host_address(handover.environment));
+    take_signals_back();
+    unmap_memory(handover.arguments, handover.size);
+    release(&process_lock);
+    /* As on Linux, past the point of no return. */
+    if (has_ended_threads) die_by_signal(SIGSEGV);
+    return error;
+}
+
+static void replace_program(void *argument) {
+    struct command *command = argument;
+    defer_signals();
+    /* A host with wide results gives the new program the old one's memory. */
+    bool is_safe = !has_had_threads || hold_other_threads() || !HOST_HAS_WIDE_RESULTS;
+    command->error = is_safe ? hand_over(command) : -EBUSY;
+    if (has_had_threads) let_other_threads_go_on();
     allow_signals();
 }
 

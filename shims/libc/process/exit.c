@@ -35,10 +35,10 @@ _Noreturn void _exit(int status) {
         uint64_t b_owner, uint64_t c, uint64_t c_owner, uint64_t d, uint64_t d_owner, uint64_t e, uint64_t e_owner,   \
         uint64_t f, uint64_t f_owner, int sets_errno
 
-int glibc_make_call(CALL_PARAMETERS) ORIGINAL(make_threei_call);
+host_result glibc_make_call(CALL_PARAMETERS) ORIGINAL(make_threei_call);
 
 /* glibc's exit has its own _exit inlined, which shows only as this call. */
-int make_threei_call(CALL_PARAMETERS) {
+host_result make_threei_call(CALL_PARAMETERS) {
     if (number == HOST_EXIT_GROUP && caller == __lind_cageid && target == __lind_cageid) _exit(a);
     return glibc_make_call(number, name, caller, target, a, a_owner, b, b_owner, c, c_owner, d, d_owner, e, e_owner, f,
                            f_owner, sets_errno);

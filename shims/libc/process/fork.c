@@ -12,10 +12,11 @@ static void find_own_memory(void) {
     __lind_init_addr_translation();
 }
 
-static void become_child(void) {
+static void become_child(struct thread *forker) {
     reattach_shared_state();
     reattach_segments();
-    forget_other_threads();
+    if (forker != main_thread) take_place_of(forker);
+    forget_all_threads_but(forker);
     free_loader_in_child();
     forget_main_thread_job();
     forget_timers();
@@ -27,8 +28,6 @@ static void become_child(void) {
     is_alive(own_pid());
 }
 
-/* The engine limits the machine stack to 512 KiB, so all frames fit in this much. */
-enum { ROOM_FOR_FRAMES = 4 << 20 };
 /* What the calls from here on may need, a deferred signal included. */
 enum { STACK_MARGIN = 16 << 10 };
 /* At the low end: the header that the host unwinds by, and the frames of a process that is killed meanwhile. */
@@ -39,8 +38,8 @@ struct pages {
 };
 
 static struct pages find_unused_stack(void) {
-    char *low = main_thread.stack ?: __builtin_align_up((char *)MAXIMUM(address_of(__stack_low), PAGE) + KEPT_FOR_HOST, PAGE);
-    char *high = main_thread.stack ? main_thread.stack + main_thread.stack_size : __stack_high;
+    char *low = __builtin_align_up(main_thread->stack ?: (char *)MAXIMUM(address_of(__stack_low), PAGE) + KEPT_FOR_HOST, PAGE);
+    char *high = main_thread->stack ? main_thread->stack + main_thread->stack_size : __stack_high;
     char *top = stack_pointer();
     /* A handler may run on a stack of its own. */
     bool is_in_use = top <= high && top >= low + STACK_MARGIN + PAGE;
@@ -69,12 +68,12 @@ static pid_t ask_host_to_fork(void) {
 }
 
 /* With the locks that the child must not inherit from another thread. */
-static pid_t clone_process(void) {
+static pid_t clone_process(struct thread *forker) {
     pid_t parent = own_pid(), group = own_entry()->group, session = own_entry()->session;
     /* The host keeps the result of every process's fork in one place, so two at once can swap them. */
     acquire_shared(&shared->fork_lock);
     pid_t child = shared->last_pid < PID_COUNT - 1 ? ask_host_to_fork() : -EAGAIN;
-    if (child == 0) become_child();
+    if (child == 0) become_child(forker);
 
     /* Either may be the first to need the entry. */
     if (child >= 0) {
@@ -97,15 +96,13 @@ static void wait_for_segments(pid_t child) {
     while (!process->has_attached && is_alive(child)) futex_sleep(&process->has_attached, false, 10 * MILLISECOND, true);
 }
 
-pid_t fork_process(void) {
-    /* The host never starts the child of any other thread. */
-    if (current_thread() != &main_thread) return -ENOSYS;
+pid_t fork_for(struct thread *forker) {
     if (current_limit(RLIMIT_NPROC) == 0) return -EAGAIN;
 
     acquire(&process_lock);
     acquire(&descriptor_lock);
     acquire(&memory_lock);
-    pid_t child = clone_process();
+    pid_t child = clone_process(forker);
     if (has_segments() && child == 0) {
         own_entry()->has_attached = true;
         futex_wake(&own_entry()->has_attached, 1, true);
@@ -116,6 +113,8 @@ pid_t fork_process(void) {
     release(&process_lock);
     return child;
 }
+
+pid_t fork_process(void) { return current_thread() == main_thread ? fork_for(main_thread) : fork_through_main_thread(); }
 
 void wait_until_executed(pid_t child) {
     struct process *process = process_entry(child);

@@ -68,7 +68,7 @@ static void ignore_signals(signal_set signals) {
 
 static void take_over_signals(void) {
     claim_from_host(SIGNAL_BIT(DOORBELL) | inherited.mask);
-    main_thread.mask = inherited.mask;
+    main_thread->mask = inherited.mask;
     ignore_signals(inherited.ignored);
     if (inherited.alarm_due) {
         set_timer(ITIMER_REAL, &(struct timer_setting){inherited.alarm_due, inherited.alarm_interval}, true, NULL);
@@ -93,7 +93,7 @@ __attribute__((constructor(102))) static void start_library(void) {
     __lind_init_addr_translation();
     /* Signals that came during the exec must not take the host's default. */
     set_host_mask(~(signal_set)0);
-    main_thread.id = own_pid();
+    main_thread->id = own_pid();
     protect_null_page();
     unpack_handover();
     own_environment = environ;
@@ -111,7 +111,7 @@ __attribute__((constructor(102))) static void start_library(void) {
     program_invocation_short_name = slash ? (char *)slash + 1 : program_invocation_name;
     /* A library of lind-cc 0.1.0 that is loaded while environ is null holds its constructors back. */
     environ = NULL;
-    main_thread.deferrals--;
+    main_thread->deferrals--;
 }
 
 void glibc_init_thread(void) ORIGINAL(__wasi_init_tp);

@@ -114,8 +114,8 @@ __attribute__((noinline)) static void live(struct launch *launch, char *from_hos
     __resp = &resolver;
     uselocale(LC_GLOBAL_LOCALE);
     introduce_thread_to_glibc();
-    run_thread(self);
-    release_cached_blocks();
+    run_thread_able_to_fork(self);
+    self->exit_point = NULL;
     *launch->memory.last_word = launch->memory.placeholder;
     end_thread(self);
 }
@@ -167,8 +167,8 @@ static void enter_thread(struct thread *thread) {
     acquire(&process_lock);
     thread->id = own_pid() + PID_COUNT * (threads_started++ % (INT_MAX / PID_COUNT - 1) + 1);
     thread->state = THREAD_RUNNING;
-    thread->next = main_thread.next;
-    main_thread.next = thread;
+    thread->next = main_thread->next;
+    main_thread->next = thread;
     running_threads++;
     release(&process_lock);
 }
@@ -183,7 +183,7 @@ static int start_thread(struct thread *thread, pthread_t *handle) {
 
     /* The host copies our signal flag, and would never lower the thread's. */
     defer_signals();
-    bool is_main = current_thread() == &main_thread;
+    bool is_main = current_thread() == main_thread;
     if (is_main) set_host_mask(~(signal_set)0);
     int outcome = start_and_end(launch);
     if (is_main) set_host_mask(0);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "memory.h"
 #include "processes.h"
 #include "program.h"
 
@@ -29,34 +30,37 @@ static void unlock_own_streams(void) {
 
 static void finish_thread(struct thread *self) {
     self->is_cancel_disabled = true;
-    if (self != &main_thread && __call_tls_dtors) __call_tls_dtors();
+    if (self != &first_thread && __call_tls_dtors) __call_tls_dtors();
     run_key_destructors();
     abandon_robust_mutexes();
     if (self->is_cancel_requested) unlock_own_streams();
 }
 
-void run_thread(struct thread *self) {
-    jmp_buf exit_point;
-    self->exit_point = exit_point;
-    show_thread_to_loader();
-    if (setjmp(exit_point) == 0) {
-        handle_signals();
-        self->result = call_thread_routine(self->routine, self->argument);
-    }
-    /* A destructor may call pthread_exit too. */
-    self->is_exiting = true;
-    finish_thread(self);
-    hide_thread_from_loader();
-    __libc_thread_freeres();
-}
-
 /* The host gives signals to the main thread alone, so it stays until the others have ended. */
 static _Noreturn void outlive_other_threads(void) {
-    finish_thread(&main_thread);
-    end_thread(&main_thread);
+    end_thread(main_thread);
     struct wait wait = begin_wait(UNINTERRUPTIBLE, CLOCK_MONOTONIC, NEVER);
     for (int left; (left = running_threads) > 0;) wait_for_change(&wait, &running_threads, left, false);
     exit(0);
+}
+
+void run_thread(struct thread *self) {
+    jmp_buf exit_point;
+    if (setjmp(exit_point) == 0) {
+        self->exit_point = exit_point;
+        show_thread_to_loader();
+        handle_signals();
+        self->result = call_thread_routine(self->routine, self->argument);
+    }
+    if (are_threads_ending()) return;
+    /* A destructor may call pthread_exit too. */
+    self->is_exiting = true;
+    finish_thread(self);
+    /* It has forked, and this is the child. */
+    if (self == main_thread) outlive_other_threads();
+    hide_thread_from_loader();
+    __libc_thread_freeres();
+    release_cached_blocks();
 }
 
 _Noreturn void exit_thread(void *result) {
@@ -68,8 +72,9 @@ _Noreturn void exit_thread(void *result) {
         self->result = result;
         if (__lind_cc_program.unwind_thread) __lind_cc_program.unwind_thread();
     }
-    if (self == &main_thread) outlive_other_threads();
-    longjmp(self->exit_point, 1);
+    if (self != &first_thread) longjmp(self->exit_point, 1);
+    finish_thread(self);
+    outlive_other_threads();
 }
 
 _Noreturn void pthread_exit(void *result) { exit_thread(result); }

@@ -8,7 +8,8 @@
 #include "memory.h"
 #include "signals.h"
 
-struct thread main_thread = {.state = THREAD_RUNNING};
+struct thread first_thread = {.state = THREAD_RUNNING};
+struct thread *main_thread = &first_thread;
 _Thread_local struct thread *secondary_thread;
 library_lock process_lock;
 _Atomic int running_threads = 1;
@@ -28,13 +29,13 @@ struct thread *new_thread_record(void) {
 
 void free_thread_record(struct thread *thread) {
     thread->state = THREAD_UNUSED;
-    if (thread == &main_thread) return;
+    if (thread == main_thread) return;
     thread->next = unused_records;
     unused_records = thread;
 }
 
 struct thread *find_thread(pid_t id) {
-    struct thread *thread = &main_thread;
+    struct thread *thread = main_thread;
     while (thread && thread->id != id) thread = thread->next;
     return thread;
 }
@@ -46,8 +47,8 @@ void end_thread(struct thread *self) {
     self->mask = ~(signal_set)0;
     discard_signals_of(self);
     offer_pending_signals();
-    if (self != &main_thread) {
-        struct thread *before = &main_thread;
+    if (self != main_thread) {
+        struct thread *before = main_thread;
         while (before->next != self) before = before->next;
         before->next = self->next;
         self->memory->next = retired_memory;
@@ -77,13 +78,16 @@ bool free_unwound_threads(void) {
     return are_all_free;
 }
 
-void forget_other_threads(void) {
+void forget_all_threads_but(struct thread *forker) {
     /* Their stacks may hold what the child still uses. */
-    for (struct thread *thread = main_thread.next; thread; thread = thread->next) thread->state = THREAD_UNUSED;
-    main_thread.next = NULL;
-    main_thread.id = own_pid();
-    main_thread.robust_mutexes = NULL;
-    main_thread.is_being_joined = false;
+    for (struct thread *thread = main_thread; thread; thread = thread->next) thread->state = THREAD_UNUSED;
+    main_thread = forker;
+    main_thread->state = THREAD_RUNNING;
+    main_thread->sleeps_on = NULL;
+    main_thread->next = NULL;
+    main_thread->id = own_pid();
+    main_thread->robust_mutexes = NULL;
+    main_thread->is_being_joined = false;
     retired_memory = NULL;
     running_threads = 1;
     has_had_threads = false;

@@ -76,7 +76,7 @@ static _Noreturn void end_with(int status) {
 }
 
 static _Noreturn void act_as_proxy(int runner) {
-    if (has_had_threads) hold_other_threads(true);
+    if (has_had_threads) hold_other_threads();
     set_signal_mask(~(signal_set)0);
     /* Whoever deferred them is never returned to, and SIGKILL must get through. */
     current_thread()->deferrals = 0;

@@ -14,15 +14,13 @@ static struct {
     _Atomic int is_waiting;
 } request;
 
-static _Atomic int are_others_held, held_threads;
-
 void run_on_main_thread(void (*job)(void *), void *argument) {
-    if (current_thread() == &main_thread) return job(argument);
+    if (current_thread() == main_thread) return job(argument);
     pthread_mutex_lock(&request.turn);
     request.job = job;
     request.argument = argument;
     request.is_waiting = true;
-    wake_thread(&main_thread);
+    wake_thread(main_thread);
     struct wait wait = begin_wait(UNINTERRUPTIBLE, CLOCK_MONOTONIC, NEVER);
     while (request.is_waiting) wait_for_change(&wait, &request.is_waiting, true, false);
     pthread_mutex_unlock(&request.turn);
@@ -37,32 +35,8 @@ static void serve_request(void) {
     futex_wake(&request.is_waiting, 1, false);
 }
 
-static void wake_all_threads(void) {
-    for (struct thread *thread = &main_thread; thread; thread = thread->next) wake_thread(thread);
-}
-
-void hold_other_threads(bool hold) {
-    are_others_held = hold;
-    if (!hold) {
-        futex_wake(&are_others_held, INT_MAX, false);
-        return;
-    }
-    acquire(&process_lock);
-    wake_all_threads();
-    release(&process_lock);
-    /* One that only computes never comes. */
-    nanoseconds deadline = deadline_after(200 * MILLISECOND);
-    while (held_threads < running_threads - (main_thread.state == THREAD_RUNNING)) {
-        if (read_clock(CLOCK_MONOTONIC) > deadline) break;
-        futex_sleep(&are_others_held, true, MILLISECOND, false);
-    }
-}
-
-static void stand_still_if_held(void) {
-    if (!are_others_held) return;
-    held_threads++;
-    while (are_others_held) futex_sleep(&are_others_held, true, NEVER, false);
-    held_threads--;
+void wake_all_threads(void) {
+    for (struct thread *thread = main_thread; thread; thread = thread->next) wake_thread(thread);
 }
 
 /* With process_lock. */
@@ -137,7 +111,7 @@ void deliver_signals(void) {
 
         defer_signals();
         self->looks_at_signals++;
-        if (self == &main_thread) {
+        if (self == main_thread) {
             serve_request();
         } else {
             stand_still_if_held();

@@ -24,7 +24,7 @@ void announce_event(void) {
 void wake_thread(struct thread *thread) {
     thread->attention = 1;
     if (thread == current_thread()) return;
-    if (thread == &main_thread) return (void)is_alive(own_pid());
+    if (thread == main_thread) return (void)is_alive(own_pid());
     /* It may have looked at the flag, and not be asleep yet. */
     for (_Atomic int *word; (word = atomic_load(&thread->sleeps_on)) && thread->attention; host(HOST_SCHED_YIELD)) {
         futex_wake(word, INT_MAX, thread->sleeps_on_shared);
@@ -84,11 +84,11 @@ signal_set ignored_signals(void) {
    interrupted anywhere, and then one that is asleep in the library. */
 static struct thread *choose_taker(struct thread *wanted, int number) {
     struct thread *chosen = NULL;
-    for (struct thread *thread = &main_thread; thread; thread = thread->next) {
+    for (struct thread *thread = main_thread; thread; thread = thread->next) {
         if (wanted && thread != wanted) continue;
         if (thread->awaited & SIGNAL_BIT(number)) return thread;
         if (thread->mask & SIGNAL_BIT(number)) continue;
-        if (!chosen || (chosen != &main_thread && (thread->sleeps_on || thread == current_thread()))) chosen = thread;
+        if (!chosen || (chosen != main_thread && (thread->sleeps_on || thread == current_thread()))) chosen = thread;
     }
     return chosen;
 }

@@ -196,7 +196,7 @@ int set_timer(int id, const struct timer_setting *wanted, bool is_absolute, stru
         timer->interval = wanted->value ? wanted->interval : 0;
         update_timers();
         /* A thread that sleeps keeps the time more exactly than the host. */
-        if (current_thread() != &main_thread) wake_thread(&main_thread);
+        if (current_thread() != main_thread) wake_thread(main_thread);
     }
     release(&process_lock);
     return timer ? 0 : -EINVAL;

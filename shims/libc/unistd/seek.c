@@ -1,6 +1,9 @@
-/* The host's lseek returns only the low 32 bits of the position, in which an error can look like one. */
 #include "descriptors.h"
 
+#if HOST_HAS_WIDE_RESULTS
+int64_t seek(int fd, int64_t offset, int whence) { return call_host(WITH_SIX_ARGUMENTS(HOST_LSEEK, fd, offset, whence)); }
+#else
+/* This host's lseek returns only the low 32 bits of the position, in which an error can look like one. */
 #define STEP ((int64_t)1 << 32)
 
 /* Seeking before the start fails with EINVAL, and leaves the position as it is. */
@@ -39,3 +42,4 @@ int64_t seek(int fd, int64_t offset, int whence) {
     int64_t position = current_position(fd);
     return position >= 0 && (int)position == low_bits ? position : low_bits;
 }
+#endif

@@ -5,15 +5,11 @@
 //! address within it, because a new thread rewinds from a copy.
 
 use crate::analysis::{CallGraph, LocalSet, Summary};
-use crate::lind::{self, BUFFER_END as END, BUFFER_POSITION as POSITION};
+use crate::lind::{self, BUFFER_END as END, BUFFER_POSITION as POSITION, NORMAL, REWINDING, UNWINDING};
 use crate::wasm::{
     Body, Catch, Code, ExternalKind, F32, F64, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, I64,
     IdVec, Local, Memory, Module, Op, TagId, V128, ValType, size_in_memory,
 };
-
-const NORMAL: i32 = 0;
-const UNWINDING: i32 = 1;
-const REWINDING: i32 = 2;
 
 /// The exception kinds that a saved `exnref` can have besides a tag's number.
 const NULL_EXCEPTION: i32 = -1;

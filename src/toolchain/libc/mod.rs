@@ -5,6 +5,7 @@
 
 pub mod census;
 mod forwarders;
+mod host_interface;
 mod long_double;
 mod repair;
 mod shared;
@@ -144,7 +145,7 @@ impl Libc {
         embedded::unpack("libc", &scratch.join("libc"))?;
         files::write_bytes(&scratch.join("libc/unsupported.c"), glibc.unsupported_source()?.as_bytes())?;
         let modules = scratch.join("libc/modules");
-        let mut common = compile(toolchain, &scratch.join("libc"))?;
+        let mut common = compile(toolchain, &scratch.join("libc"), &host_interface::flags(&glibc)?)?;
         common.retain(|object| !object.starts_with(&modules));
         let loader =
             common.extract_if(.., |object| object.starts_with(scratch.join("libc/loader"))).collect();
@@ -186,7 +187,7 @@ impl Libc {
 }
 
 /// Compiles every source below `dir`, and returns the objects.
-fn compile(toolchain: &Toolchain, dir: &Path) -> Result<Vec<PathBuf>> {
+fn compile(toolchain: &Toolchain, dir: &Path, host_flags: &[String]) -> Result<Vec<PathBuf>> {
     const WIDE: &[&str] = &["-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"];
     let mut jobs: Vec<(PathBuf, PathBuf, &[&str])> = Vec::new();
     for entry in walkdir::WalkDir::new(dir).sort_by_file_name() {
@@ -203,6 +204,7 @@ fn compile(toolchain: &Toolchain, dir: &Path) -> Result<Vec<PathBuf>> {
         let mut clang = toolchain.runtime_compiler(None);
         clang
             .args(["-std=gnu17", "-D_GNU_SOURCE", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"])
+            .args(host_flags)
             .args(*flags);
         // The compiler knows these functions, and would write some of them as calls of themselves.
         if ["string", "malloc"].iter().any(|folder| source.starts_with(dir.join(folder))) {

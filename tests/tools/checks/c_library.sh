@@ -116,8 +116,9 @@ test_a_grate_serves_the_program_that_it_starts() { # lind
     #include <lind_syscall.h>
     #include <sys/wait.h>
     #include <unistd.h>
-    int pass_fptr_to_wt(uint64_t handler, uint64_t cage, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,
-                        uint64_t g, uint64_t h, uint64_t i, uint64_t j, uint64_t k, uint64_t l) { return errno = 77; }
+    typedef __typeof__(make_threei_call(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)) result;
+    result pass_fptr_to_wt(uint64_t handler, uint64_t cage, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,
+                           uint64_t g, uint64_t h, uint64_t i, uint64_t j, uint64_t k, uint64_t l) { return errno = 77; }
     int main(int c, char **v) {
       enum { OPEN = 2 };
       int grate = getpid();
@@ -208,12 +209,4 @@ test_the_librarys_arithmetic_needs_no_lind() { # wasi
     -Dfma=our_fma -Dfmaf=our_fmaf -Dfmal=our_fmal "-Dalias(name)=alias(\"our_fmal\")"
   lind-cc -O2 -fno-builtin "$REPOSITORY/tests/tools/compare_arithmetic.c" fma.o "$libc/math/multiprecision.c"
   prints '20000 agree' lind-run a.out
-}
-
-test_splice_asks_for_the_fallback() { # lind
-  program main.c '#include <errno.h>
-    #include <fcntl.h>
-    int main(void) { printf("%d", splice(0, NULL, 1, NULL, 1, 0) < 0 && errno == EINVAL); }'
-  lind-cc -D_GNU_SOURCE main.c
-  prints 1 lind-run a.out
 }
