@@ -13,11 +13,12 @@ const WORD: u32 = 4;
 
 /// The words after the magic that are written here, and those that the module fills in.
 const WRITTEN_WORDS: usize = 15;
-const FILLED_WORDS: u32 = 10;
+const FILLED_WORDS: u32 = 11;
 pub const MEMORY_BASE_FIELD: u32 = MAGIC.len() as u32 + WRITTEN_WORDS as u32 * WORD;
 pub const TABLE_BASE_FIELD: u32 = MEMORY_BASE_FIELD + WORD;
 pub const PROCESS_KEYS_FIELD: u32 = TABLE_BASE_FIELD + WORD;
 const HEADER_SIZE: u32 = MEMORY_BASE_FIELD + FILLED_WORDS * WORD;
+pub const JUMP_PERMIT_FIELD: u32 = MEMORY_BASE_FIELD + 10 * WORD;
 
 const SYMBOL_SIZE: u32 = 5 * WORD;
 const REFERENCE_SIZE: u32 = 9 * WORD;
@@ -47,6 +48,7 @@ pub mod module_flag {
     pub const SHARES_TAG: u32 = 1 << 4;
     pub const IS_SYMBOLIC: u32 = 1 << 5;
     pub const NEEDS_ONLY_CORE: u32 = 1 << 6;
+    pub const PASSES_JUMPS: u32 = 1 << 8;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

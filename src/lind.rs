@@ -71,6 +71,8 @@ pub const ASYNCIFY_DATA: &str = "__asyncify_data";
 pub const NORMAL: i32 = 0;
 pub const UNWINDING: i32 = 1;
 pub const REWINDING: i32 = 2;
+/// Ours alone: a `longjmp` unwinds the stack.
+pub const JUMPING: i32 = 3;
 /// The offsets of the two words at the start of the buffer that the stack unwinds into.
 pub const BUFFER_POSITION: u32 = 0;
 pub const BUFFER_END: u32 = 4;

@@ -60,6 +60,8 @@ enum module_flags {
     MODULE_NEEDS_ONLY_CORE = 1 << 6,
     /* Set when it is instantiated. Without it, the structure ends before set_thread_base. */
     MODULE_SETS_THREAD_BASE = 1 << 7,
+    /* A longjmp can unwind through its frames. Without it, the structure ends before jumps_by_unwinding. */
+    MODULE_PASSES_JUMPS = 1 << 8,
 };
 
 struct module {
@@ -83,6 +85,8 @@ struct module {
     char *(*thread_base)(void);
     uint32_t thread_size;
     void (*set_thread_base)(char *base);
+    /* Set by the loader, while all code in the process passes jumps. */
+    uint32_t jumps_by_unwinding;
 };
 
 static inline char *module_part(const struct module *module, uint32_t offset) { return (char *)module + offset; }

@@ -6,7 +6,8 @@
 use super::{Casts, Exceptions, Options, Report};
 use crate::analysis::CallGraph;
 use crate::error::Result;
-use crate::passes::asyncify::Asyncify;
+use crate::lind::LONGJMP_TAG;
+use crate::passes::asyncify::{Asyncify, Throwing};
 use crate::passes::atomic_stores::AtomicStores;
 use crate::passes::binding::{self, Bindings, lower::Lowering};
 use crate::passes::casts::{adapt::Adapters, direct, uniform::UniformAbi};
@@ -21,7 +22,7 @@ use crate::passes::short_copies::ShortCopies;
 use crate::passes::signals::{Checks, Signals};
 use crate::passes::throws::{cache::ThrowCache, fixed_payload::FixedPayload};
 use crate::passes::{BodyPass, entry, exports, own_unwinding, symbols, unwind_room};
-use crate::wasm::{FunctionId, IdSet, Module};
+use crate::wasm::{FunctionId, IdSet, Module, TagId};
 
 /// Something that holds for the whole module between two passes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +66,7 @@ pub struct HandedOn {
     /// Functions in which no signal handler may run.
     uninterruptible: IdSet<FunctionId>,
     checks: Option<Checks>,
+    longjmp_thrower: Option<(TagId, FunctionId)>,
 }
 
 /// The part of a pass that rewrites bodies, if it has one and finds work.
@@ -298,7 +300,9 @@ pub const PASSES: &[Row] = &[
         is_wanted: reuses_exceptions,
         needs: &[Graph, NoLegacyExceptions],
         prepare: |Setup { module, graph, handed_on, .. }| {
-            with_bodies(Some(ThrowCache::prepare(module, graph, handed_on.cpp_payload_is_fixed)))
+            let pass = ThrowCache::prepare(module, graph, handed_on.cpp_payload_is_fixed);
+            handed_on.longjmp_thrower = module.find_tag(LONGJMP_TAG).and_then(|tag| pass.thrower_of(tag));
+            with_bodies(Some(pass))
         },
         ..ROW
     },
@@ -360,12 +364,19 @@ pub const PASSES: &[Row] = &[
         invalidates: &[PlainControlFlow],
         prepare: |Setup { module, graph, excluded, handed_on, .. }| {
             let overridable = handed_on.bindings.as_ref().map(Bindings::overridable).unwrap_or_default();
+            let permit = handed_on.bindings.as_ref().map(Bindings::jump_permit);
+            let throwing = Some(Throwing { thrower: handed_on.longjmp_thrower, permit })
+                .filter(|throwing| throwing.can_unwind(module, graph, excluded));
+            if let Some(bindings) = handed_on.bindings.as_mut().filter(|_| throwing.is_some()) {
+                bindings.declare_passing_jumps();
+            }
             with_bodies(Some(Asyncify::prepare(
                 module,
                 graph,
                 handed_on.checks.take(),
                 excluded,
                 overridable,
+                throwing.unwrap_or_default(),
             )?))
         },
     },

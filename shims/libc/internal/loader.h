@@ -123,13 +123,18 @@ void unlock_loader(void);
 extern struct module *latest_module;
 void add_slots(struct module *module);
 
+/* mixture.c */
+extern bool has_foreign_code;
+void note_foreign_code(void);
+/* Call it for each new module. */
+void decide_on_jumps(void);
+
 /* files.c */
 const char *map_file(const char *path, struct stat *status);
 /* Fills in what an object has from its file. Returns whether that is a module. */
 bool read_file(const char *path, struct object *object);
 
 /* instantiate.c */
-extern bool has_opened_foreign;
 /* With `serves_foreign`, foreign libraries that come later can call it. */
 bool instantiate(struct object *object, bool serves_foreign);
 

@@ -104,7 +104,9 @@ bool find_for(struct object *user, struct name name, struct definition *found) {
 
 bool is_from_foreign(const struct module *module, const struct reference *reference) {
     /* The host knows every module's exports, whatever their scope. */
-    return reference->from_host && !is_described(module_part(module, reference->name));
+    bool is_foreign = reference->from_host && !is_described(module_part(module, reference->name));
+    if (is_foreign) note_foreign_code();
+    return is_foreign;
 }
 
 static bool resolve(struct object *user, const struct reference *reference, struct definition *found) {

@@ -10,8 +10,6 @@
 #include "runner.h"
 #include "thread.h"
 
-bool has_opened_foreign;
-
 HOST_FUNCTION("dlopen") int host_dlopen(const char *file, int mode);
 HOST_FUNCTION("dlclose") int host_dlclose(int handle);
 
@@ -22,6 +20,7 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
         [2] = "it is damaged, or was precompiled for another runtime",
         [3] = "it is not a shared library",
     };
+    if (object->is_foreign) note_foreign_code();
     /* A handler could not fork or exit from within the host's call. */
     defer_signals();
     arriving = object->is_foreign ? NULL : object;
@@ -40,7 +39,6 @@ static bool open_in_host(struct object *object, const char *path, int scope) {
     }
     object->is_instantiated = true;
     if (object->is_foreign) {
-        has_opened_foreign = true;
         object->host_handle = outcome;
         const struct waiting_library *waiting = take_waiting_libraries();
         if (waiting) object->construct = waiting->construct;

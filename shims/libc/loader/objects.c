@@ -58,6 +58,7 @@ static void adopt(const struct waiting_library *library) {
     object->is_foreign = object->is_instantiated = true;
     object->construct = library->construct;
     host_has_foreign_libraries = true;
+    note_foreign_code();
 }
 
 const struct waiting_library *take_waiting_libraries(void) {
@@ -83,6 +84,7 @@ void __lind_cc_attach(struct module *module) {
     }
     add_slots(module);
     object->module = module;
+    decide_on_jumps();
     object->is_instantiated = true;
     object->is_foreign = false;
     object->flags = module->flags;

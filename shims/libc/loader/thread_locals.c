@@ -78,7 +78,7 @@ void spread_thread_locals(struct object *object) {
 }
 
 int count_thread_bases(void) {
-    if (!program.module || host_has_foreign_libraries || has_opened_foreign) return -ENOSYS;
+    if (!program.module || has_foreign_code) return -ENOSYS;
     int count = 0;
     for (const struct module *module = latest_module; module; module = module->earlier, count++) {
         if (module->thread_size > 0 && !(module->flags & MODULE_SETS_THREAD_BASE)) return -ENOSYS;

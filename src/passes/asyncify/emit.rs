@@ -10,6 +10,7 @@
 //! A `try_table` cannot be branched into, so each becomes a block, and its clauses move to the
 //! operators in it that can throw.
 
+use super::jumps::Jumps;
 use super::plan::{Plan, Region, Site, SiteKind};
 use super::{Asyncify, Poll};
 use crate::analysis::{Handlers, LocalSet, Nesting};
@@ -358,19 +359,34 @@ impl<'e> Emitter<'e, '_> {
     }
 
     fn call(&mut self, site: &Site, callee: Callee) {
-        self.operator(Op::Call(callee));
+        let jumps = self.asyncify.jumps.as_ref();
+        let starts_jump = jumps.filter(|jumps| callee == Callee::Direct(jumps.thrower));
+        self.operator(starts_jump.map_or(Op::Call(callee), |jumps| Op::call(jumps.start)));
+        let clause = jumps.and_then(|jumps| Some((jumps, jumps.clause_among(self.handlers.current())?)));
         let open = self.current();
-        if !open.has_ids && site.own_locals.is_empty() {
+        if !open.has_ids && site.own_locals.is_empty() && clause.is_none() {
             return self.code.extend([self.state(), Op::BrIf(open.pad)]);
         }
         // A `br_if` would be shorter, but the engine puts the moves for its target in line, and
         // ordinary execution then has to jump over them.
         self.code.extend([self.state(), Op::If(self.body.plain_label())]);
+        if let Some((jumps, clause)) = clause {
+            self.catch_jump(jumps, clause);
+        }
         match site.pad {
             Some(pad) => self.code.extend([Op::u32_const(site.id), Op::Br(pad)]),
             None => self.unwind(site),
         }
         self.code.push(Op::End);
+    }
+
+    fn catch_jump(&mut self, jumps: &Jumps, clause: Catch) {
+        if clause.tag.is_none() || clause.with_ref {
+            return self.operator(Op::call(jumps.throw_on));
+        }
+        self.code.push(Op::call(jumps.take));
+        self.operator(Op::BrIf(clause.label));
+        self.code.push(Op::DROP);
     }
 
     /// Writes an operator that stays what it was.

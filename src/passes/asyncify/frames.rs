@@ -5,7 +5,9 @@
 //! address within it, because a new thread rewinds from a copy.
 
 use crate::analysis::{CallGraph, LocalSet, Summary};
-use crate::lind::{self, BUFFER_END as END, BUFFER_POSITION as POSITION, NORMAL, REWINDING, UNWINDING};
+use crate::lind::{
+    self, BUFFER_END as END, BUFFER_POSITION as POSITION, JUMPING, NORMAL, REWINDING, UNWINDING,
+};
 use crate::wasm::{
     Body, Catch, Code, ExternalKind, F32, F64, FunctionId, FunctionSource, GlobalId, GlobalSource, I32, I64,
     IdVec, Local, Memory, Module, Op, TagId, V128, ValType, size_in_memory,
@@ -18,7 +20,8 @@ const FOREIGN_EXCEPTION: i32 = -2;
 pub struct Frames {
     /// Nonzero while unwinding or rewinding.
     pub state: GlobalId,
-    data: GlobalId,
+    /// The buffer, or the payload of a jump.
+    pub data: GlobalId,
     lanes: Vec<Lane>,
 }
 
@@ -100,6 +103,17 @@ impl Frames {
         self.restore(code, &IdVec::default(), &LocalSet::default(), true);
     }
 
+    pub fn begin_if_jumping(&self, body: &mut Body, code: &mut Code) {
+        code.extend([Op::GlobalGet(self.state), Op::I32Const(JUMPING), Op::I32_EQ]);
+        code.begin_if(body);
+    }
+
+    /// Nothing comes back to the frames that a jump leaves.
+    fn return_if_jumping(&self, body: &mut Body, code: &mut Code) {
+        self.begin_if_jumping(body, code);
+        code.extend([Op::Return, Op::End]);
+    }
+
     /// Splits the values into those of one helper call each. `None` stands for the id.
     fn for_each_batch(
         &self,
@@ -133,6 +147,7 @@ impl Frames {
             let signature = module.intern_signature(&types, &[]);
             let name = format!("__save_{count}x{ty}");
             lane.save.push(module.add_function(name, signature, FunctionSource::Helper, |_, body, code| {
+                self.return_if_jumping(body, code);
                 self.write_push(body, code, &body.params().collect::<Vec<_>>());
             }));
             let signature = module.intern_signature(&[], &types);
@@ -192,6 +207,7 @@ impl Frames {
 
         let ty = module.intern_signature(&[ValType::EXNREF], &[]);
         let save = module.add_function("__save_exnref", ty, FunctionSource::Helper, |module, body, code| {
+            self.return_if_jumping(body, code);
             let kind = body.new_local(I32);
             let (done, foreign) = (body.plain_label(), body.plain_label());
             code.extend([Op::I32Const(NULL_EXCEPTION), Op::LocalSet(kind), Op::Block(done)]);

@@ -19,10 +19,12 @@
 //! A rewind jumps straight to its site, so the code between sites pays nothing. The steps:
 //! [`tail_calls`] and [`operands`] put the function in a form where that jump is legal,
 //! [`plan`] decides who saves which local, and [`emit`] writes the result, calling on [`frames`].
+//! [`jumps`] has `longjmp` unwind in the same way.
 //! Frames are private to each function, so they mix with those that Binaryen writes.
 
 mod emit;
 mod frames;
+mod jumps;
 mod operands;
 mod plan;
 mod tail_calls;
@@ -34,6 +36,8 @@ use crate::error::{Result, refuse};
 use crate::lind;
 use crate::wasm::{Body, Callee, FuncType, FunctionId, FunctionSource, GlobalId, I32, IdSet, Module, Op};
 use frames::Frames;
+use jumps::Jumps;
+pub use jumps::Throwing;
 use tail_calls::TailCalls;
 
 pub struct Asyncify {
@@ -50,6 +54,7 @@ pub struct Asyncify {
     frames: Frames,
     tail_calls: TailCalls,
     poll: Option<Poll>,
+    jumps: Option<Jumps>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,12 +66,14 @@ struct Poll {
 
 impl Asyncify {
     /// Functions in `excluded` are left as they are, and trap if the stack unwinds through them.
+    /// With the default for `throwing`, `longjmp` stays a throw.
     pub fn prepare(
         module: &mut Module,
         graph: &CallGraph,
         checks: Option<Checks>,
         excluded: &IdSet<FunctionId>,
         overridable: IdSet<FunctionId>,
+        throwing: Throwing,
     ) -> Result<Self> {
         let is_dynamic = module.is_dynamic();
         let mut suspending = graph.functions_where(|node| {
@@ -87,6 +94,10 @@ impl Asyncify {
         if let Some(checks) = &checks {
             suspending.extend(checks.functions.iter());
         }
+        if let Some((tag, thrower)) = throwing.thrower {
+            suspending.insert(thrower);
+            suspending.extend(graph.functions_where(|node| node.summary.thrown_tags.contains(&tag)).iter());
+        }
         suspending.remove_all(excluded);
         graph.add_callers(&mut suspending, excluded);
 
@@ -106,6 +117,7 @@ impl Asyncify {
             });
             Poll { epoch, function }
         });
+        let jumps = Jumps::prepare(module, &frames, throwing);
         module.declare_features(&["multivalue", "mutable-globals"])?;
         let excluded = excluded.clone();
         Ok(Self {
@@ -118,6 +130,7 @@ impl Asyncify {
             frames,
             tail_calls,
             poll,
+            jumps,
         })
     }
 

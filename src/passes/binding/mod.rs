@@ -79,6 +79,16 @@ impl Bindings {
         self.description.keys = keys;
     }
 
+    /// Loads whether `longjmp` may unwind the stack, which the loader decides.
+    pub fn jump_permit(&self) -> [Op; 2] {
+        let field = self.place.offset + description::JUMP_PERMIT_FIELD;
+        [Op::GlobalGet(self.place.memory_base), Op::load(crate::wasm::I32, field)]
+    }
+
+    pub fn declare_passing_jumps(&mut self) {
+        self.description.flags |= description::module_flag::PASSES_JUMPS;
+    }
+
     /// The functions in whose place another module's may run, and suspend.
     pub fn overridable(&self) -> IdSet<FunctionId> {
         self.calls.iter().filter(|call| call.is_guarded).map(|call| call.function).collect()

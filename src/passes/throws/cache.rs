@@ -39,6 +39,10 @@ impl ThrowCache {
         }
         Self { throwers }
     }
+
+    pub fn thrower_of(&self, tag: TagId) -> Option<(TagId, FunctionId)> {
+        self.throwers.iter().copied().find(|thrower| thrower.0 == tag)
+    }
 }
 
 impl BodyPass for ThrowCache {
