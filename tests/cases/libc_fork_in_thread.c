@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <setjmp.h>
+#include <sys/time.h>
 
 static _Thread_local int own_number = 1;
 static pthread_key_t key;
@@ -75,6 +76,23 @@ static void *fork_often(void *unused) {
     return NULL;
 }
 
+static void *fork_amid_signals(void *unused) {
+    struct itimerval often = {{0, 500}, {0, 500}};
+    sigset_t alarm = set_of(SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &often, NULL);
+    fork_often(NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    return NULL;
+}
+
+static void signals_wait_for_the_fork(void) {
+    sigset_t alarm = set_of(SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    in_thread(fork_amid_signals, NULL);
+}
+
 static void the_child_is_the_forking_thread(void) { in_thread(keep_identity, NULL); }
 
 static void the_child_has_signals_threads_and_children(void) { in_thread(act_as_main_thread, NULL); }
@@ -97,4 +115,5 @@ int main(void) {
     RUN(the_child_has_signals_threads_and_children);
     RUN(the_child_ends_with_its_thread);
     RUN(threads_fork_while_the_main_one_computes);
+    RUN(signals_wait_for_the_fork);
 }

@@ -76,10 +76,11 @@ int sleep_one_slice(const struct wait *wait, _Atomic int *word, int expected, bo
     nanoseconds slice = next_slice(wait, longest);
     if (slice == 0) return -ETIMEDOUT;
 
-    self->deferrals++;
+    /* A thread that could not handle a signal now does not wake for one. */
+    bool may_handle = self->deferrals++ == 0;
     self->sleeps_on_shared = is_shared;
-    atomic_store(&self->sleeps_on, word);
-    int outcome = self->attention ? -EINTR : futex_sleep(word, expected, slice, is_shared);
+    atomic_store(&self->sleeps_on, may_handle ? word : NULL);
+    int outcome = may_handle && self->attention ? -EINTR : futex_sleep(word, expected, slice, is_shared);
     atomic_store(&self->sleeps_on, NULL);
     self->deferrals--;
     /* If we leave for a signal, the wake-up that we took must not be lost to other waiters. */
