@@ -15,6 +15,7 @@ mod share;
 mod signals;
 mod socket;
 mod supervisor;
+mod traced_calls;
 
 use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};

@@ -19,8 +19,9 @@ use nix::unistd::Pid;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet};
 
-use super::inspect::{Process, Profile, Trap};
+use super::inspect::{Panic, Process, Profile, Trap};
 use super::mailbox::{Field, Mailbox};
+use super::traced_calls::{self, TracedCall};
 use super::{inherited, signals};
 use crate::system::interrupt;
 
@@ -74,13 +75,15 @@ impl Supervisor<'_> {
             boot.pre_exec(move || {
                 rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
                 drop_privileges()?;
-                inherited::prepare(&descriptors)?;
+                inherited::keep_open(&descriptors);
                 blocked.thread_set_mask()?;
+                match ptrace::traceme() {
+                    Ok(()) => traced_calls::install_filter()?,
+                    Err(error) if profiles => return Err(error.into()),
+                    Err(_) => {}
+                }
                 if profiles {
-                    ptrace::traceme()?;
                     Profile::start_clock();
-                } else {
-                    _ = ptrace::traceme();
                 }
                 Ok(())
             })
@@ -117,8 +120,9 @@ impl Supervisor<'_> {
                     _ = started_by.remove(&thread)
                 }
                 Ok(WaitStatus::PtraceEvent(thread, _, libc::PTRACE_EVENT_SECCOMP)) => {
-                    inherited::hand_over(thread, self.inherited);
-                    _ = ptrace::cont(thread, None);
+                    if let Some(ending) = self.on_call(thread, &started_by) {
+                        return Ok(ending);
+                    }
                 }
                 Ok(WaitStatus::PtraceEvent(thread, ..)) => {
                     if let Ok(new) = ptrace::getevent(thread) {
@@ -141,6 +145,29 @@ impl Supervisor<'_> {
         if self.dies_alike { Ending::Killed(signal) } else { Ending::Exited(128 + signal) }
     }
 
+    /// Lets the thread go on, unless the runtime is about to say that it has panicked. It would then
+    /// abort, or lose a thread that others wait for.
+    fn on_call(&mut self, thread: Pid, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
+        match TracedCall::of(thread) {
+            Some(TracedCall::Inherit(fd)) if self.inherited.contains(&fd) => {
+                TracedCall::duplicate(thread, fd)
+            }
+            // What a program writes lies in its own memory.
+            Some(TracedCall::Complain { address, size, is_on_stack: true }) => {
+                if let Some(panic) = Panic::examine(thread, &mut self.process, address, size) {
+                    report(format_args!(
+                        "the Lind runtime failed in {}: {panic}",
+                        Place::of(thread, started_by)
+                    ));
+                    return Some(self.death(libc::SIGABRT));
+                }
+            }
+            _ => {}
+        }
+        _ = ptrace::cont(thread, None);
+        None
+    }
+
     /// Lets the thread go on, unless the run ends here.
     fn on_signal(&mut self, thread: Pid, signal: Signal, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
         use Signal::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSTOP, SIGTRAP, SIGTSTP, SIGTTIN, SIGTTOU};
@@ -161,7 +188,7 @@ impl Supervisor<'_> {
             SIGSEGV | SIGBUS | SIGILL | SIGFPE => {
                 if let Some(trap) = Trap::examine(thread, &mut self.process) {
                     let place = Place::of(thread, started_by);
-                    report(format_args!("{place}: {trap}"));
+                    report(format_args!("trap in {place}: {trap}"));
                     // The runtime can end only a process whose main thread traps in the engine's own code.
                     if place.process == FIRST_PROCESS || !place.is_main_thread || trap.is_in_runtime {
                         return Some(self.death(trap.signal));
@@ -200,7 +227,7 @@ impl Place {
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let thread = if self.is_main_thread { "" } else { "a thread of " };
-        write!(f, "trap in {thread}process {}", self.process)
+        write!(f, "{thread}process {}", self.process)
     }
 }
 

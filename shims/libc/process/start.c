@@ -46,12 +46,21 @@ static void take_descriptors(const char *list) {
     }
 }
 
+/* lind-run stops the runtime at each write to its own descriptor 2, to catch a panic. A copy is faster. */
+static void copy_standard_error(void) {
+    int copy = host(HOST_DUP, STDERR_FILENO);
+    if (copy < 0) return;
+    host(HOST_DUP2, copy, STDERR_FILENO);
+    host(HOST_CLOSE, copy);
+}
+
 /* What lind-run knows, and the runtime has no way to pass. */
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
     const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
     const char *name = take_variable("LIND_RUN_NAME=");
     take_descriptors(take_variable("LIND_RUN_DESCRIPTORS=") ?: "");
+    if (processors) copy_standard_error();
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);

@@ -89,11 +89,15 @@ impl<'p> Process<'p> {
         Some((module, address - mapping.addresses.start + mapping.file_offset))
     }
 
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.memory.as_ref()?.read_exact_at(bytes, address).ok()
+    }
+
     /// An address within the call, and the caller's frame. The engine's code always keeps a frame pointer.
     pub fn caller_of(&self, frame: u64) -> Option<(u64, u64)> {
         let word = |address| {
             let mut bytes = [0; 8];
-            self.memory.as_ref()?.read_exact_at(&mut bytes, address).ok().map(|()| u64::from_le_bytes(bytes))
+            self.read(address, &mut bytes).map(|()| u64::from_le_bytes(bytes))
         };
         Some((word(frame.checked_add(8)?)?.checked_sub(1)?, word(frame).filter(|&outer| outer > frame)?))
     }

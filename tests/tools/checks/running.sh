@@ -240,6 +240,22 @@ test_a_trap_is_explained_wherever_it_happens() { # lind
   ends 139 'fail in crash.*main in crash' lind-run crash null
 }
 
+test_a_panic_of_the_runtime_is_explained() { # lind
+  program main.c '#include <lind_syscall.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int count, char **arguments) {
+      enum { NO_SUCH_CALL = 400 };
+      fputs("thread main panicked at own.rs:\nnot the runtime\n", stderr);
+      if (count > 1 && fork() > 0) return wait(NULL);
+      uint64_t self = getpid();
+      return make_threei_call(NO_SUCH_CALL, 0, self, self, 0, self, 0, self, 0, self, 0, self, 0, self, 0, self, 0);
+    }'
+  lind-cc main.c
+  ends 134 'not the runtime.lind-run: the Lind runtime failed in process 1: .*main in a.out$' lind-run a.out
+  ends 134 'runtime failed in process 2' lind-run a.out child
+}
+
 test_a_module_runs_like_a_native_program_in_the_shell() { # binfmt_misc
   program tool.c 'int main(int count, char **words) {
     printf("%s %s %s %d\n", words[0], words[1], getenv("WORD"), fgetc(fopen(words[2], "r"))); return 3; }'
