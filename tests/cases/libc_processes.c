@@ -169,6 +169,26 @@ static void exec_beside_threads(void) {
 }
 static void exec_descriptor(void) { fexecve(open(self, O_RDONLY), (char *[]){"name", "exit", NULL}, environ); }
 
+static void exit_at_once(void) {
+    for (int count = 0; count < 3; count++) start_thread(keep_waking, NULL);
+    exit(4);
+}
+
+static void a_process_can_end_as_its_threads_start(void) {
+    for (int round = 0; round < 10; round++) CHECK(WEXITSTATUS(in_child(exit_at_once)) == 4);
+}
+
+static void compute_for_ever(void) {
+    for (volatile int count = 0;; count++) {}
+}
+
+static void limit_and_fork(void) {
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 && setrlimit(RLIMIT_CPU, &(struct rlimit){1, 5}) == 0);
+    CHECK(died_of(in_child(compute_for_ever)) == SIGXCPU);
+}
+
+static void processor_time_can_be_limited(void) { CHECK(in_child(limit_and_fork) == 0); }
+
 static void other_ways_to_exec(void) {
     CHECK(WEXITSTATUS(in_child(exec_in_thread)) == 8);
     CHECK(WEXITSTATUS(in_child(exec_beside_threads)) == 8);
@@ -201,6 +221,8 @@ int main(int count, char **arguments) {
     RUN(scripts);
     RUN(spawning);
     RUN(other_ways_to_exec);
+    RUN(a_process_can_end_as_its_threads_start);
+    RUN(processor_time_can_be_limited);
     RUN(childrens_time_is_counted);
     RUN(spawning_from_a_thread);
 }

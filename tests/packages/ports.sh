@@ -368,10 +368,12 @@ check_python3.11() {
   prints 3 ./python -c 'import zlib, math, _socket; print(math.isqrt(len(zlib.decompress(zlib.compress(b"x" * 9)))))'
   # Without -u, no test uses the network.
   ./python -m test --list-tests | every 4 >sample
-  ./python -m test -j "$(nproc)" --timeout 300 -W --fromfile sample >check.log 2>&1 || true
-  local results
-  results=$(grep -aE '^[0-9:]+ .*\[ *[0-9]+/[0-9]+(/[0-9]+)?\] ' check.log)
-  at_least 90 "$(lines_with '\] \S+ passed' <<<"$results")" "$(lines_with -v '\] \S+ (passed|skipped|ran no)' <<<"$results")"
+  # Each is a run of its own, since one run can start only so many processes.
+  # shellcheck disable=SC2016 # for the inner shell
+  xargs -P "$(nproc)" -I{} sh -c 'timeout 600 ./python -m test -W "$1" >"$1.log" 2>&1
+    echo "$1 $? $(grep -acE "^1 test (skipped|run no)" "$1.log")"' sh {} <sample >check.log
+  grep -v ' 0 .$' check.log || true
+  at_least 90 "$(lines_with ' 0 0$' check.log)" "$(lines_with ' [1-9][0-9]* 0$' check.log)"
 }
 
 speed_python3.11() {

@@ -103,6 +103,9 @@ struct thread *new_thread_record(void);
 /* With process_lock. */
 void free_thread_record(struct thread *thread);
 
+/* Before the process ends. No thread starts afterwards. */
+void await_starting_threads(void);
+void forget_starting_threads(void);
 void end_thread(struct thread *self);
 /* Returns whether no ended thread is left that the host has yet to unwind. */
 bool free_unwound_threads(void);

@@ -16,7 +16,12 @@ BEGIN_PRIVATE
 extern _Atomic nanoseconds next_timer_check;
 
 /* These need process_lock. */
+void update_timers(void);
+/* The same, if anything is due. */
 void expire_timers(void);
+/* process/limits.c: the first is for a new process or a new limit. The second returns when to look again. */
+void watch_processor_limit(void);
+nanoseconds keep_to_processor_limit(void);
 /* From now on, a SIGALRM that no mail describes is a tick of the host's timer. */
 void expect_host_alarms(void);
 /* Whether such a SIGALRM was one. */

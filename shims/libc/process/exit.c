@@ -8,6 +8,7 @@
 #include "timers.h"
 
 void prepare_to_end(void) {
+    await_starting_threads();
     own_entry()->own_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     stop_host_timer();
     stop_listening_to_runner();

@@ -24,6 +24,7 @@ static void become_child(struct thread *forker) {
     renew_signal_files();
     discard_signals(~(signal_set)0);
     start_clocks(true);
+    watch_processor_limit();
     /* The host copies the parent's signal flag, and lowers it only when it delivers a signal. */
     is_alive(own_pid());
 }

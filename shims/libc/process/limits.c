@@ -3,6 +3,8 @@
 
 #include <sys/select.h>
 
+#include "timers.h"
+
 struct inheritance inherited;
 
 #define UNLIMITED RLIM64_INFINITY
@@ -37,11 +39,31 @@ int exchange_limit(int resource, const struct limit *wanted, struct limit *earli
     if (!wanted) return 0;
     if (wanted->current > wanted->maximum) return -EINVAL;
     if (wanted->maximum > earlier->maximum) return -EPERM;
-    /* Nothing here would keep to it. */
-    if (resource == RLIMIT_CPU && wanted->current != UNLIMITED) return -EPERM;
 
     for (int other = 0; other < RLIM_NLIMITS; other++) inherited.limits[other] = limit_of(other);
     inherited.limits[resource] = *wanted;
     inherited.has_limits = true;
+    if (resource == RLIMIT_CPU) {
+        acquire(&process_lock);
+        watch_processor_limit();
+        release(&process_lock);
+    }
     return 0;
+}
+
+void watch_processor_limit(void) {
+    if (current_limit(RLIMIT_CPU) != UNLIMITED) update_timers();
+}
+
+nanoseconds keep_to_processor_limit(void) {
+    if (current_limit(RLIMIT_CPU) == UNLIMITED) return NEVER;
+    struct limit *limit = &inherited.limits[RLIMIT_CPU];
+    nanoseconds used = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    if ((uint64_t)used / SECOND >= limit->maximum) die_by_signal(SIGKILL);
+    if ((uint64_t)used / SECOND >= limit->current) {
+        queue_signal(NULL, (struct signal){SIGXCPU, SI_KERNEL});
+        /* As on Linux, where the signal comes again each second. */
+        limit->current++;
+    }
+    return MAXIMUM((nanoseconds)MINIMUM(limit->current, INT_MAX) * SECOND - used, MILLISECOND);
 }

@@ -140,6 +140,7 @@ static void receive_early_signals(void) {
     while (take_mail(~(signal_set)0, &signal)) queue_signal(NULL, signal);
     collect_children();
     listen_to_runner();
+    watch_processor_limit();
     release(&process_lock);
 }
 

@@ -33,6 +33,24 @@ enum {
 /* Of all modules together. Only the first thread can find it out. */
 static _Atomic int thread_locals_size;
 
+/* The host knows of a thread only once that runs. If its process ends before, the host hangs or aborts. */
+static _Atomic int starting_threads;
+static _Atomic bool is_ending;
+
+void await_starting_threads(void) {
+    is_ending = true;
+    for (int count; (count = starting_threads) > 0;) futex_sleep(&starting_threads, count, MILLISECOND, false);
+}
+
+void forget_starting_threads(void) { starting_threads = is_ending = 0; }
+
+static void count_as_starting(void) {
+    starting_threads++;
+    if (!is_ending) return;
+    starting_threads--;
+    for (_Atomic int nothing = 0;;) futex_sleep(&nothing, 0, SECOND, false);
+}
+
 /* What a new thread starts from; it must not lie on the creator's stack. */
 struct launch {
     struct thread_memory memory;
@@ -103,6 +121,7 @@ extern _Thread_local struct __res_state *__libc_resp __attribute__((alias("__res
 
 __attribute__((noinline)) static void live(struct launch *launch, char *from_host, char *of_creator) {
     struct thread *self = secondary_thread = launch->thread;
+    starting_threads--;
     /* The buffer's header says where the frames that we were rewound from ended. The host will
        write them again, the same, when it unwinds us at the end. */
     uint32_t *header = (uint32_t *)(uintptr_t)(launch->request.stack_top - launch->request.stack_size);
@@ -183,6 +202,7 @@ static int start_thread(struct thread *thread, pthread_t *handle) {
 
     /* The host copies our signal flag, and would never lower the thread's. */
     defer_signals();
+    count_as_starting();
     bool is_main = current_thread() == main_thread;
     if (is_main) set_host_mask(~(signal_set)0);
     int outcome = start_and_end(launch);

@@ -89,6 +89,7 @@ void forget_all_threads_but(struct thread *forker) {
     main_thread->robust_mutexes = NULL;
     main_thread->is_being_joined = false;
     retired_memory = NULL;
+    forget_starting_threads();
     running_threads = 1;
     has_had_threads = false;
     introduce_thread_to_glibc();

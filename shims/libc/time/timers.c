@@ -97,8 +97,9 @@ static void notify(int id, struct timer *timer, int64_t expiries) {
     }
 }
 
-static void update_timers(void) {
-    nanoseconds soonest = take_runner_signals();
+void update_timers(void) {
+    nanoseconds for_runner = take_runner_signals(), for_limit = keep_to_processor_limit();
+    nanoseconds soonest = MINIMUM(for_runner, for_limit);
     for (int id = 0; id < timers_in_use; id++) {
         struct timer *timer = &timers[id];
         if (timer->due == 0) continue;
