@@ -1,7 +1,8 @@
 //! Decides which variables a program gets, and passes them through `lind-boot`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result};
 
@@ -36,28 +37,26 @@ fn is_listed(list: &[&str], name: &str) -> bool {
 }
 
 /// The variables of a program.
-pub struct Environment(BTreeMap<String, String>);
+pub struct Environment(BTreeMap<String, OsString>);
 
 impl Environment {
-    /// Each of `added` is `NAME=VALUE`, or the `NAME` of one of our own variables. Lind takes only UTF-8.
+    /// Each of `added` is `NAME=VALUE`, or the `NAME` of one of our own variables. Names must be UTF-8.
     pub(crate) fn new(passes_all: bool, added: &[OsString]) -> Result<Self> {
-        let own = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut variables: BTreeMap<String, String> =
+        let own = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let mut variables: BTreeMap<String, OsString> =
             own.filter(|(name, _)| passes_all || is_listed(&HARMLESS, name)).collect();
         for entry in added {
-            let entry = entry.to_str().with_context(|| format!("--env {} is not UTF-8", entry.display()))?;
-            let (name, value) = match entry.split_once('=') {
-                Some((name, value)) => (name, Some(value.to_owned())),
-                None => (entry, std::env::var(entry).ok()),
-            };
-            anyhow::ensure!(!name.is_empty(), "--env {entry} has no name");
+            let mut parts = entry.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+            let name = parts.next().unwrap_or_default().to_str();
+            let name = name.with_context(|| format!("the name in --env {} is not UTF-8", entry.display()))?;
+            anyhow::ensure!(!name.is_empty(), "--env {} has no name", entry.display());
+            let value = parts.next().map(OsStr::to_owned).or_else(|| std::env::var_os(name));
             variables.extend(value.map(|value| (name.to_owned(), value)));
         }
         Ok(Self(variables))
     }
 
-    pub(crate) fn set(&mut self, name: &str, value: impl Into<String>) {
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.to_owned(), value.into());
     }
 
@@ -65,9 +64,17 @@ impl Environment {
         self.0.remove(name);
     }
 
-    /// Each name with its value.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &OsString> {
+        self.0.values()
+    }
+
+    pub(crate) fn change_values(&mut self, change: impl Fn(&OsStr) -> OsString) {
+        self.0.values_mut().for_each(|value| *value = change(value));
+    }
+
+    /// Each name with its value, if that is UTF-8.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.0.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str()?)))
     }
 
     /// Adds the options that pass them, and returns the environment that `boot` needs for that.

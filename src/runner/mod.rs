@@ -2,6 +2,7 @@
 
 mod code_service;
 mod environment;
+mod handover;
 pub mod inherited;
 mod inspect;
 mod libraries;
@@ -56,6 +57,7 @@ const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
 const LIBRARIES_VARIABLE: &str = "LIND_RUN_LIBRARIES";
 const DESCRIPTORS_VARIABLE: &str = "LIND_RUN_DESCRIPTORS";
+const IDS_VARIABLE: &str = "LIND_RUN_IDS";
 const NAME_VARIABLE: &str = "LIND_RUN_NAME";
 
 pub struct Launch<'l> {
@@ -88,7 +90,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     }
     launch.shares.iter().try_for_each(|share| sandbox.share(share))?;
     sandbox.put_file(&Path::new("/lib").join(character_sets::FILE_NAME), &character_sets::get(settings)?);
-    environment.set(CWD_VARIABLE, sandbox.share_working_dir().to_string_lossy());
+    environment.set(CWD_VARIABLE, sandbox.share_working_dir());
 
     // Lind cannot load code that was precompiled without backtraces into an engine with them.
     let engine_flags: Vec<OsString> =
@@ -107,14 +109,19 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
         inherited => environment
             .set(DESCRIPTORS_VARIABLE, inherited.iter().map(|fd| format!("{fd},")).collect::<String>()),
     }
-    match launch.native_name {
-        Some(name) => environment.set(NAME_VARIABLE, name.to_string_lossy()),
-        None => environment.remove(NAME_VARIABLE),
+    if let Some(name) = launch.native_name {
+        environment.set(NAME_VARIABLE, name);
+        environment
+            .set(IDS_VARIABLE, format!("{},{}", std::process::id(), std::os::unix::process::parent_id()));
+    } else {
+        environment.remove(NAME_VARIABLE);
+        environment.remove(IDS_VARIABLE);
     }
+    let args = handover::make_text(&modules.program, launch.args, &mut environment);
 
     boot.args(modules.host_preloads.iter().map(|path| format!("--preload=env={}", path.display())));
     let variables = environment.pass_through(&mut boot);
-    boot.arg("--").arg(&modules.program).args(launch.args);
+    boot.arg("--").arg(&modules.program).args(args);
     if launch.verbose {
         eprint!("{}", String::from_utf8_lossy(&boot.line()));
     }

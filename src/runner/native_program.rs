@@ -97,6 +97,17 @@ pub fn refuse(connection: &UnixStream) -> Result<()> {
     Ok(send(connection, libc::ENOEXEC)?)
 }
 
+/// After an answer of zero come the two arguments of `kill`. The second answer is its error number.
+pub fn signal(connection: &UnixStream) -> Result<()> {
+    send(connection, 0)?;
+    let mut reader = Reader(BufReader::new(connection));
+    let (selector, signal) = (reader.word()?.cast_signed(), reader.word()?.cast_signed());
+    // SAFETY: the call takes no memory of ours. rustix has no way to name every signal.
+    let has_failed = unsafe { libc::kill(selector, signal) } != 0;
+    let error = if has_failed { io::Error::last_os_error().raw_os_error() } else { None };
+    Ok(send(connection, error.unwrap_or(0))?)
+}
+
 /// `root` is the folder that the run's root covers. The program must see it as it was.
 pub fn serve(connection: &UnixStream, root: &Path) -> Result<()> {
     send(connection, 0)?;

@@ -1,5 +1,5 @@
 //! Takes the requests of the program's C library. Each starts with a path and a null byte: that of a module
-//! whose machine code is wanted, or none for the start of a native program.
+//! whose machine code is wanted, none for the start of a native program, or `kill` for a signal to one.
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};
@@ -34,10 +34,11 @@ impl Server {
         let mut path = Vec::new();
         BufReader::new(connection.take(libc::PATH_MAX as u64)).read_until(0, &mut path)?;
         ensure!(path.pop() == Some(0), "the path is cut short");
-        match &self.native_root {
-            _ if !path.is_empty() => self.code.serve(connection, Path::new(OsStr::from_bytes(&path))),
-            Some(root) => native_program::serve(connection, root),
-            None => native_program::refuse(connection),
+        match (&path[..], &self.native_root) {
+            ([b'/', ..], _) => self.code.serve(connection, Path::new(OsStr::from_bytes(&path))),
+            (b"", Some(root)) => native_program::serve(connection, root),
+            (b"kill", Some(_)) => native_program::signal(connection),
+            _ => native_program::refuse(connection),
         }
     }
 }

@@ -25,7 +25,7 @@ use super::traced_calls::{self, TracedCall};
 use super::{inherited, signals};
 use crate::system::interrupt;
 
-const FIRST_PROCESS: i32 = 1;
+pub const FIRST_PROCESS: i32 = 1;
 
 /// For any thread to end it.
 static BOOT: AtomicI32 = AtomicI32::new(0);

@@ -149,7 +149,7 @@ static int get_lock(const struct record_lock *wanted, struct flock64 *result) {
         result->l_type = F_UNLCK;
     } else {
         /* A process outside has no id here. Linux says zero for one in another namespace too. */
-        *result = (struct flock64){found.type, SEEK_SET, found.start, found.length, owner};
+        *result = (struct flock64){found.type, SEEK_SET, found.start, found.length, to_public(owner)};
     }
     return 0;
 }

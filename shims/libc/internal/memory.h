@@ -38,6 +38,7 @@ int unmap_memory(void *address, size_t size);
 int protect_memory(void *address, size_t size, int protection);
 /* Cleared memory that does not come from malloc, or null. */
 void *allocate_pages(size_t size);
+bool is_grate(void);
 void protect_null_page(void);
 
 /* mman/regions.c; with memory_lock. Call reserve_regions before each change. */

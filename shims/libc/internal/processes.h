@@ -13,6 +13,8 @@
 enum { FIRST_PID = 1, PID_COUNT = 2048 };
 /* The first process starts in a group and a session whose leader is outside, as under a script. */
 enum { OUTER_LEADER = PID_COUNT };
+/* Stands for any process of another run, or a native one. */
+enum { OUTSIDE = OUTER_LEADER + 1 };
 
 enum process_state {
     /* Not started yet, or known only to the host. */
@@ -76,6 +78,8 @@ struct shared_state {
     /* Whether lind-run started the first process. */
     bool has_runner;
     _Atomic unsigned char signals_at_parents_death[PID_COUNT];
+    /* In the shell: the machine's ids of lind-run and of its parent. */
+    pid_t runner_pid, runner_parent;
 };
 
 struct limit {
@@ -104,6 +108,12 @@ void enter_process(pid_t pid, pid_t parent, pid_t group, pid_t session);
 /* Asks the host, which also rings the process's doorbell. */
 bool is_alive(pid_t pid);
 
+/* process/public_ids.c: each public function converts the ids that it takes and gives. These two keep
+   errors, and what kill and waitpid make of numbers below one. */
+pid_t to_public(pid_t pid);
+pid_t from_public(pid_t pid);
+pid_t thread_from_public(pid_t id);
+
 /* process/mail.c */
 int mail_signal(pid_t receiver, struct signal signal);
 bool take_mail(signal_set wanted, struct signal *taken);
@@ -121,6 +131,7 @@ struct child_news {
 };
 /* `selector` is as for waitpid, and `options` as for waitid. */
 int wait_for_child(pid_t selector, int options, struct child_news *news);
+/* With public ids. */
 int wait_as_waitpid(pid_t selector, int *status, int options, nanoseconds *time);
 
 /* process/fork.c and process/exit.c */

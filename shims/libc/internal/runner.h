@@ -23,6 +23,12 @@ int connect_to_runner(void);
 bool send_to_runner(int fd, const void *bytes, size_t size);
 /* Returns zero at the end, and at an error. */
 int receive_from_runner(int fd, void *bytes, size_t room);
+bool send_word(int runner, uint32_t word);
+bool send_text(int runner, const char *text);
+/* An error number, or a wait status. */
+int receive_word(int runner, int if_gone);
+/* In the shell: kill for a process or group of the machine's. */
+int signal_outside(pid_t selector, int number);
 
 /* runner/native_program.c */
 struct native_command {

@@ -87,7 +87,6 @@ void wake_all_threads(void);
 
 /* signal/kill.c and signal/suspend.c */
 int signal_thread(struct thread *thread, int number, int code, int value);
-int signal_processes(pid_t selector, struct signal signal);
 int take_awaited_signal(const sigset_t *set, siginfo_t *info, nanoseconds timeout);
 /* Begins a wait under `mask`, if that is not null. Signals that it unblocks count against the wait. */
 struct wait begin_masked_wait(const sigset_t *mask, nanoseconds deadline, signal_set *earlier);

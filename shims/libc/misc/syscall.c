@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "descriptors.h"
 #include "processes.h"
@@ -50,8 +51,8 @@ long syscall(long number, ...) {
     switch (number) {
     case SYS_futex:
     case SYS_futex_time64: return with_errno(futex(arguments));
-    case SYS_gettid: return current_thread()->id;
-    case SYS_getpid: return own_pid();
+    case SYS_gettid: return gettid();
+    case SYS_getpid: return getpid();
     case SYS_tgkill: return tgkill(arguments[0], arguments[1], arguments[2]);
     case SYS_getrandom: return getrandom((void *)arguments[0], arguments[1], arguments[2]);
     case SYS_sched_yield: return sched_yield();

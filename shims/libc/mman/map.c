@@ -94,9 +94,11 @@ int protect_memory(void *address, size_t size, int protection) {
 /* From runtime/grate_stacks.c, in a static program. */
 bool __lind_cc_is_grate(void) __attribute__((weak, visibility("hidden")));
 
+bool is_grate(void) { return __lind_cc_is_grate && __lind_cc_is_grate(); }
+
 void protect_null_page(void) {
     /* The host runs a grate's handlers with their thread-local storage at address zero. */
-    if (__lind_cc_is_grate && __lind_cc_is_grate()) return;
+    if (is_grate()) return;
     host(HOST_MPROTECT, __lind_base, PAGE, PROT_NONE);
 }
 

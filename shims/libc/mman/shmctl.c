@@ -2,6 +2,7 @@
 
 #include "each_width.h"
 #include "memory.h"
+#include "processes.h"
 
 int shmctl(int segment, int command, struct shmid_ds *description) {
     struct host_segment status;
@@ -17,8 +18,8 @@ int shmctl(int segment, int command, struct shmid_ds *description) {
         .shm_atime = status.attached_at,
         .shm_dtime = status.detached_at,
         .shm_ctime = status.changed_at,
-        .shm_cpid = status.creator_pid,
-        .shm_lpid = status.last_pid,
+        .shm_cpid = to_public(status.creator_pid),
+        .shm_lpid = to_public(status.last_pid),
         .shm_nattch = status.attachments,
     };
     return 0;

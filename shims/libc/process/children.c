@@ -146,11 +146,11 @@ int wait_as_waitpid(pid_t selector, int *status, int options, nanoseconds *time)
     if (options & ~(WNOHANG | WUNTRACED | WCONTINUED | __WALL | __WCLONE | __WNOTHREAD)) return -EINVAL;
     if (selector == INT_MIN) return -ESRCH;
     struct child_news news;
-    int error = wait_for_child(selector, options | WEXITED, &news);
+    int error = wait_for_child(from_public(selector), options | WEXITED, &news);
     if (error) return error;
     if (status && news.pid) *status = news.status;
     if (time) *time = news.time;
-    return news.pid;
+    return to_public(news.pid);
 }
 
 pid_t waitpid(pid_t selector, int *status, int options) { return with_errno(wait_as_waitpid(selector, status, options, NULL)); }
@@ -166,9 +166,9 @@ int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
     if (type == P_ALL) {
         selector = -1;
     } else if (type == P_PID && (pid_t)id > 0) {
-        selector = id;
+        selector = from_public(id);
     } else if (type == P_PGID && (pid_t)id >= 0) {
-        selector = (pid_t)id == own_entry()->group ? 0 : -id;
+        selector = from_public(id) == own_entry()->group ? 0 : -from_public(id);
     } else {
         return with_errno(-EINVAL);
     }

@@ -126,13 +126,13 @@ void wait_until_executed(pid_t child) {
 }
 
 /* glibc's fork, which runs the handlers and takes the locks of malloc and stdio, calls this. */
-int __clone_internal(void *request, int (*function)(void *), void *argument) { return with_errno(fork_process()); }
+int __clone_internal(void *request, int (*function)(void *), void *argument) { return with_errno(to_public(fork_process())); }
 
-pid_t _Fork(void) { return with_errno(fork_process()); }
+pid_t _Fork(void) { return with_errno(to_public(fork_process())); }
 
 /* The child has memory of its own, as POSIX allows. */
 pid_t vfork(void) {
     pid_t child = fork_process();
     if (child > 0) wait_until_executed(child);
-    return with_errno(child);
+    return with_errno(to_public(child));
 }

@@ -5,9 +5,9 @@
 
 pid_t getppid(void) {
     pid_t parent = own_entry()->parent;
-    if (own_pid() == FIRST_PID) return host(HOST_GETPPID);
-    /* The first process stands in for init. */
-    return is_alive(parent) ? parent : FIRST_PID;
+    if (own_pid() == FIRST_PID) return shared->runner_pid ? shared->runner_parent : host(HOST_GETPPID);
+    /* Init, or outside the shell the first process, which stands in for it. */
+    return is_alive(parent) ? to_public(parent) : 1;
 }
 
 /* Zero stands for the caller. */
@@ -17,15 +17,15 @@ static struct process *find_process(pid_t pid) {
 }
 
 pid_t getpgid(pid_t pid) {
-    struct process *process = find_process(pid);
-    return with_errno(process ? process->group : -ESRCH);
+    struct process *process = find_process(from_public(pid));
+    return with_errno(process ? to_public(process->group) : -ESRCH);
 }
 
-pid_t getpgrp(void) { return own_entry()->group; }
+pid_t getpgrp(void) { return to_public(own_entry()->group); }
 
 pid_t getsid(pid_t pid) {
-    struct process *process = find_process(pid);
-    return with_errno(process ? process->session : -ESRCH);
+    struct process *process = find_process(from_public(pid));
+    return with_errno(process ? to_public(process->session) : -ESRCH);
 }
 
 bool is_group_in_session(pid_t group, pid_t session) {
@@ -48,9 +48,9 @@ static int move_to_group(pid_t pid, pid_t group) {
 
 int setpgid(pid_t pid, pid_t group) {
     if (group < 0) return with_errno(-EINVAL);
-    if (pid == 0) pid = own_pid();
+    pid = from_public(pid) ?: own_pid();
     acquire_shared(&shared->lock);
-    int outcome = move_to_group(pid, group == 0 ? pid : group);
+    int outcome = move_to_group(pid, from_public(group) ?: pid);
     release_shared(&shared->lock);
     return with_errno(outcome);
 }
@@ -61,5 +61,5 @@ pid_t setsid(void) {
     bool leads_group = is_group_in_session(own_pid(), self->session);
     if (!leads_group) self->group = self->session = own_pid();
     release_shared(&shared->lock);
-    return with_errno(leads_group ? -EPERM : own_pid());
+    return with_errno(leads_group ? -EPERM : getpid());
 }

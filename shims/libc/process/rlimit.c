@@ -15,6 +15,7 @@ int getrlimit(__rlimit_resource_t resource, struct rlimit *limit) { return excha
 int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit) { return exchange(resource, limit, NULL); }
 
 int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *wanted, struct rlimit *earlier) {
+    pid = from_public(pid);
     if (pid != 0 && pid != own_pid()) return with_errno(is_alive(pid) ? -EPERM : -ESRCH);
     return exchange(resource, wanted, earlier);
 }

@@ -7,7 +7,7 @@
 
 static int check_process(pid_t pid) {
     if (pid < 0) return -EINVAL;
-    return pid == 0 || pid % PID_COUNT == own_pid() || is_alive(pid) ? 0 : -ESRCH;
+    return pid == 0 || thread_from_public(pid) % PID_COUNT == own_pid() || is_alive(from_public(pid)) ? 0 : -ESRCH;
 }
 
 static bool is_real_time(int policy) { return policy == SCHED_FIFO || policy == SCHED_RR; }

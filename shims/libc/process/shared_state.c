@@ -16,6 +16,9 @@ static struct shared_state *private_state(void) {
     return (struct shared_state *)address;
 }
 
+/* Programs of earlier versions know the segment by its size. */
+_Static_assert((sizeof(struct shared_state) - 1) / PAGE == offsetof(struct shared_state, has_runner) / PAGE, "it must not gain a page");
+
 struct shared_state *shared;
 static int segment;
 

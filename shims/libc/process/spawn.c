@@ -53,7 +53,7 @@ static int apply_action(const struct __spawn_action *action) {
     case SPAWN_CHDIR: return change_directory(action->path);
     case SPAWN_FCHDIR: return outcome_of(fchdir(action->fd));
     case SPAWN_CLOSE_FROM: return outcome_of(close_range(action->fd, UINT_MAX, 0));
-    case SPAWN_TAKE_TERMINAL: return outcome_of(tcsetpgrp(action->fd, own_entry()->group));
+    case SPAWN_TAKE_TERMINAL: return outcome_of(tcsetpgrp(action->fd, getpgrp()));
     }
     return -EINVAL;
 }
@@ -107,9 +107,9 @@ int __spawni(pid_t *pid, const char *file, const posix_spawn_file_actions_t *act
     if (!error) {
         wait_until_executed(spawn.child);
         error = process_entry(spawn.child)->spawn_error;
-        if (error) wait_as_waitpid(spawn.child, NULL, WNOHANG, NULL);
+        if (error) wait_as_waitpid(to_public(spawn.child), NULL, WNOHANG, NULL);
     }
-    if (!error && pid) *pid = spawn.child;
+    if (!error && pid) *pid = to_public(spawn.child);
     set_signal_mask(spawn.mask);
     return error;
 }

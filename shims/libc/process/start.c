@@ -32,13 +32,19 @@ static const char *take_variable(const char *prefix) {
     return NULL;
 }
 
+/* Moves `text` past the number, and past the comma after it. */
+static int take_number(const char **text) {
+    int number = 0;
+    for (; **text && **text != ','; ++*text) number = number * 10 + **text - '0';
+    if (**text) ++*text;
+    return number;
+}
+
 /* Each number in the list ends with a comma, and they rise. src/runner/inherited.rs says how this works. */
 static void take_descriptors(const char *list) {
     enum { FAMILY = 0x4c43 };
-    for (; *list; list++) {
-        int wanted = 0;
-        for (; *list && *list != ','; list++) wanted = wanted * 10 + *list - '0';
-        if (!*list) return;
+    while (*list) {
+        int wanted = take_number(&list);
         int fd = host(HOST_SOCKET, FAMILY, 0, wanted);
         if (fd < 0 || fd == wanted) continue;
         host(HOST_DUP2, fd, wanted);
@@ -58,14 +64,19 @@ static void copy_standard_error(void) {
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
     const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
-    const char *name = take_variable("LIND_RUN_NAME=");
+    const char *name = take_variable("LIND_RUN_NAME="), *ids = take_variable("LIND_RUN_IDS=");
     take_descriptors(take_variable("LIND_RUN_DESCRIPTORS=") ?: "");
     if (processors) copy_standard_error();
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
     if (directory && change_directory(directory) != 0) end_process(EX_OSERR);
-    for (; processors && *processors; processors++) shared->processors = shared->processors * 10 + *processors - '0';
+    if (processors) shared->processors = take_number(&processors);
+    /* A grate gives ids to the host. */
+    if (ids && !is_grate()) {
+        shared->runner_pid = take_number(&ids);
+        shared->runner_parent = take_number(&ids);
+    }
 }
 
 static void ignore_signals(signal_set signals) {

@@ -122,8 +122,6 @@ pthread_t pthread_self(void) { return (pthread_t)current_thread(); }
 
 thrd_t thrd_current(void) { return (thrd_t)current_thread(); }
 
-pid_t gettid(void) { return current_thread()->id; }
-
 int pthread_setname_np(pthread_t handle, const char *name) {
     struct thread *thread = (struct thread *)handle;
     if (strlen(name) >= sizeof thread->name) return ERANGE;

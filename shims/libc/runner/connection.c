@@ -32,3 +32,22 @@ int receive_from_runner(int fd, void *bytes, size_t room) {
         if (count != -EINTR) return MAXIMUM(count, 0);
     }
 }
+
+bool send_word(int runner, uint32_t word) { return send_to_runner(runner, &word, sizeof word); }
+
+bool send_text(int runner, const char *text) { return send_to_runner(runner, text, strlen(text) + 1); }
+
+int receive_word(int runner, int if_gone) {
+    int word;
+    return receive_from_runner(runner, &word, sizeof word) == sizeof word ? word : if_gone;
+}
+
+int signal_outside(pid_t selector, int number) {
+    int runner = connect_to_runner();
+    if (runner < 0) return -EPERM;
+    /* No path of a module is relative. */
+    bool is_ready = send_text(runner, "kill") && receive_word(runner, EPERM) == 0;
+    int error = is_ready && send_word(runner, selector) && send_word(runner, number) ? receive_word(runner, EPERM) : EPERM;
+    host(HOST_CLOSE, runner);
+    return -error;
+}

@@ -17,16 +17,6 @@ struct descriptor {
     uint32_t fd, inode, kind, flags;
 };
 
-static bool send_word(int runner, uint32_t word) { return send_to_runner(runner, &word, sizeof word); }
-
-static bool send_text(int runner, const char *text) { return send_to_runner(runner, text, strlen(text) + 1); }
-
-/* An error number, or a wait status. */
-static int receive_word(int runner, int if_gone) {
-    int word;
-    return receive_from_runner(runner, &word, sizeof word) == sizeof word ? word : if_gone;
-}
-
 static uint32_t length_of(const char *const *list) {
     uint32_t length = 0;
     while (list && list[length]) length++;
@@ -70,7 +60,7 @@ static _Noreturn void end_with(int status) {
     if (WIFSIGNALED(status)) {
         signal_actions[WTERMSIG(status)] = (struct signal_action){SIG_DFL};
         set_signal_mask(~SIGNAL_BIT(WTERMSIG(status)));
-        kill(own_pid(), WTERMSIG(status));
+        kill(getpid(), WTERMSIG(status));
     }
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }

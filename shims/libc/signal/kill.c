@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "processes.h"
+#include "runner.h"
 
 /* Zero only asks whether the receiver exists. */
 static bool can_be_sent(int number) { return number == 0 || is_signal(number); }
@@ -37,8 +38,11 @@ static int signal_group(pid_t group, struct signal signal) {
     return own_entry()->group == group ? signal_self(NULL, signal) : outcome;
 }
 
-int signal_processes(pid_t selector, struct signal signal) {
+/* Takes a public id. */
+static int signal_processes(pid_t public_selector, struct signal signal) {
     if (!can_be_sent(signal.number)) return -EINVAL;
+    pid_t selector = from_public(public_selector);
+    if (shared->runner_pid && (selector == OUTSIDE || selector == -OUTSIDE)) return signal_outside(public_selector, signal.number);
     if (selector == own_pid()) return signal_self(NULL, signal);
     if (selector > 0) return mail_signal(selector, signal);
     if (selector == -1) return signal_group(EVERY_GROUP, signal);
@@ -48,7 +52,8 @@ int signal_processes(pid_t selector, struct signal signal) {
 /* Not through kill, to which group 1 means every process. */
 int killpg(pid_t group, int number) {
     if (group < 0) return with_errno(-EINVAL);
-    return with_errno(signal_group(group ?: own_entry()->group, (struct signal){number, SI_USER, own_pid()}));
+    struct signal signal = {number, SI_USER, own_pid()};
+    return with_errno(group == 1 ? signal_group(from_public(group), signal) : signal_processes(-group, signal));
 }
 
 int kill(pid_t pid, int number) { return with_errno(signal_processes(pid, (struct signal){number, SI_USER, own_pid()})); }
@@ -77,9 +82,9 @@ int pthread_sigqueue(pthread_t thread, int number, const union sigval value) {
 
 int tgkill(pid_t process, pid_t id, int number) {
     if (process <= 0 || id <= 0) return with_errno(-EINVAL);
-    if (process != own_pid()) return id == process ? kill(process, number) : with_errno(-EPERM);
+    if (process != getpid()) return id == process ? kill(process, number) : with_errno(-EPERM);
     acquire(&process_lock);
-    struct thread *thread = find_thread(id);
+    struct thread *thread = find_thread(thread_from_public(id));
     release(&process_lock);
     return with_errno(thread ? signal_thread(thread, number, SI_TKILL, 0) : -ESRCH);
 }

@@ -157,7 +157,7 @@ void describe_signal(struct signal signal, siginfo_t *info) {
         info->si_timerid = signal.sender;
         info->si_overrun = signal.overruns;
     } else {
-        info->si_pid = signal.sender;
+        info->si_pid = to_public(signal.sender);
         info->si_uid = host(HOST_GETUID);
     }
     if (signal.number == SIGCHLD && signal.code > 0) {

@@ -56,12 +56,12 @@ static int control_terminal(int fd, unsigned long request, void *argument) {
     if (error) return error;
     switch (request) {
     /* The host's terminal knows nothing of our groups. Shells only need to find what they set. */
-    case TIOCGPGRP: *(pid_t *)argument = shared->foreground_group ?: OUTER_LEADER; return 0;
+    case TIOCGPGRP: *(pid_t *)argument = to_public(shared->foreground_group ?: OUTER_LEADER); return 0;
     case TIOCSPGRP:
-        if (!is_group_in_session(*(pid_t *)argument, own_entry()->session)) return -EPERM;
-        shared->foreground_group = *(pid_t *)argument;
+        if (!is_group_in_session(from_public(*(pid_t *)argument), own_entry()->session)) return -EPERM;
+        shared->foreground_group = from_public(*(pid_t *)argument);
         return 0;
-    case TIOCGSID: *(pid_t *)argument = OUTER_LEADER; return 0;
+    case TIOCGSID: *(pid_t *)argument = to_public(OUTER_LEADER); return 0;
     case TCFLSH: return (intptr_t)argument == TCOFLUSH ? 0 : discard_input(fd);
     default: return -EINVAL;
     }

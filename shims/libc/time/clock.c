@@ -48,6 +48,7 @@ void note_second_thread(void) {
 }
 
 int clock_getcpuclockid(pid_t pid, clockid_t *clock) {
+    pid = from_public(pid);
     if (pid != 0 && pid != own_pid()) return pid > 0 && mail_signal(pid, (struct signal){0}) == 0 ? EPERM : ESRCH;
     *clock = CLOCK_PROCESS_CPUTIME_ID;
     return 0;

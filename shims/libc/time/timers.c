@@ -150,7 +150,7 @@ static bool is_valid_event(const struct sigevent *event) {
     case SIGEV_NONE:
     case SIGEV_THREAD: return true;
     case SIGEV_SIGNAL: return is_signal(event->sigev_signo);
-    case SIGEV_THREAD_ID: return is_signal(event->sigev_signo) && find_thread(event->_sigev_un._tid);
+    case SIGEV_THREAD_ID: return is_signal(event->sigev_signo) && find_thread(thread_from_public(event->_sigev_un._tid));
     default: return false;
     }
 }
@@ -169,7 +169,7 @@ int create_timer(clockid_t clock, const struct sigevent *event) {
         id = -EAGAIN;
     } else if (event) {
         timers[id] = (struct timer){true, clock, event->sigev_notify, event->sigev_signo, event->sigev_value.sival_int,
-                                    event->_sigev_un._tid, event->sigev_notify_function};
+                                    thread_from_public(event->_sigev_un._tid), event->sigev_notify_function};
     } else {
         timers[id] = (struct timer){true, clock, SIGEV_SIGNAL, SIGALRM, id};
     }

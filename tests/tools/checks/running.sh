@@ -256,6 +256,39 @@ test_a_panic_of_the_runtime_is_explained() { # lind
   ends 134 'runtime failed in process 2' lind-run a.out child
 }
 
+test_arguments_and_variables_keep_their_bytes() { # lind
+  program main.c 'int main(int count, char **words) { printf("%s %s %s", words[1], words[2], getenv("WORD")); }'
+  for mode in "${MODES[@]}"; do
+    lind-cc "$mode" main.c
+    prints $'\xff\xc3 \xef\x9e\x80\xc3\xa4 \xe4' lind-run --env $'WORD=\xe4' a.out $'\xff\xc3' $'\xef\x9e\x80\xc3\xa4'
+  done
+}
+
+test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
+  program main.c '#include <signal.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int count, char **words) {
+      pid_t self = getpid(), child = fork();
+      if (child == 0) return getppid() == self && getpgid(self) == getpgrp() && setsid() == getpid() ? 5 : 1;
+      siginfo_t ending;
+      waitid(P_PID, child, &ending, WEXITED);
+      printf("%d %d %d %d\n", self, getppid(), ending.si_pid == child && ending.si_status == 5, child > 1 << 22);
+      return kill(atoi(words[1]), SIGTERM);
+    }'
+  lind-cc main.c
+  cat >script <<'END'
+sleep 100 &
+native=$!
+./a.out $native >printed &
+module=$!
+wait $native
+echo $?
+wait $module && [ "$(cat printed)" = "$module $$ 1 1" ] && echo alike
+END
+  prints $'143\nalike' lind-toolchain shell -- bash script
+}
+
 test_a_module_runs_like_a_native_program_in_the_shell() { # binfmt_misc
   program tool.c 'int main(int count, char **words) {
     printf("%s %s %s %d\n", words[0], words[1], getenv("WORD"), fgetc(fopen(words[2], "r"))); return 3; }'
