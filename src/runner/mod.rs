@@ -26,6 +26,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rustix::fs::Mode;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit, umask};
 
 use crate::system::process::Command;
 use crate::system::{files, namespaces};
@@ -81,6 +83,10 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     let tree = LindTree::find(settings)
         .context("this module needs the Lind runtime; set LIND_WASM_ROOT to a built Lind tree")?;
     let mut boot = boot_command(&tree, launch)?;
+    // The user's settings are meant for the program, and must not hinder the building of its root.
+    let users_umask = umask(Mode::from_raw_mode(0o022));
+    let descriptors = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
     // First, since anything that has to be built starts threads.
     namespaces::enter_mounts().context("cannot give the program a root of its own")?;
 
@@ -144,6 +150,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
         process: Process::new(&code),
         profile,
         dies_alike,
+        umask: users_umask,
         inherited: launch.inherited,
     }
     .run(boot)?

@@ -13,6 +13,20 @@ use crate::toolchain::{LindTree, Settings, TRIPLE, cache};
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const PUBLIC_DATA: [&str; 4] = ["/usr/lib/locale", "/etc/localtime", "/etc/protocols", "/etc/services"];
+/// For the shell. The rest of `/proc` would tell of `lind-boot`, and not of the program.
+const FACTS_OF_MACHINE: [&str; 9] = [
+    "/proc/cpuinfo",
+    "/proc/filesystems",
+    "/proc/loadavg",
+    "/proc/meminfo",
+    "/proc/stat",
+    "/proc/sys",
+    "/proc/uptime",
+    "/proc/version",
+    "/sys",
+];
+/// The working folder of a program that cannot have its own.
+const NOWHERE: &str = "/run/nowhere";
 const SHELLS: [&str; 2] = ["/bin/sh", "/usr/bin/sh"];
 const NATIVE_PROGRAMS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
@@ -144,6 +158,9 @@ impl Sandbox {
                 self.layout.entries.insert(path, Entry::Host(host, Access::Write));
             }
         }
+        for path in FACTS_OF_MACHINE.map(PathBuf::from).into_iter().filter(|path| path.exists()) {
+            self.layout.entries.insert(path.clone(), Entry::Host(path, Access::Read));
+        }
         self.layout.entries.retain(|path, _| !SHELLS.iter().any(|shell| path == Path::new(shell)));
         // It can start those programs, and must find them. A root's `/bin` is a link to `usr/bin`.
         let layers = NATIVE_PROGRAMS.iter().filter(|&&dir| dir != "/bin" || self.package_root.is_none());
@@ -153,7 +170,11 @@ impl Sandbox {
 
     /// Returns where the program starts. In the home folder or above it, that is an empty folder.
     pub fn share_working_dir(&mut self) -> PathBuf {
-        let Ok(dir) = std::env::current_dir() else { return "/".into() };
+        // It may be deleted, closed to us, or too deep for a path.
+        let Some(dir) = std::env::current_dir().ok().filter(|dir| dir.join(".").metadata().is_ok()) else {
+            self.layout.entries.insert(NOWHERE.into(), Entry::Sealed);
+            return NOWHERE.into();
+        };
         let path = self.seen_as(&dir);
         if self.reached_at(&path).is_some_and(|(host, _)| host == dir) || Path::new("/lib").starts_with(&path)
         {

@@ -81,7 +81,10 @@ pub fn users_folders() -> impl Iterator<Item = PathBuf> {
     let users = top_level.filter(|entry| !SYSTEM_FOLDERS.iter().any(|name| entry.file_name() == *name));
     let others =
         ["/var/tmp", "/dev/shm", "/usr/src"].map(PathBuf::from).into_iter().chain([std::env::temp_dir()]);
-    users.map(|entry| entry.path()).chain(others).filter(|dir| std::fs::read_dir(dir).is_ok())
+    users
+        .map(|entry| entry.path())
+        .chain(others)
+        .filter(|dir| dir.is_absolute() && std::fs::read_dir(dir).is_ok())
 }
 
 /// Such a folder is never shared unasked. `dir` has no links.

@@ -16,6 +16,7 @@ use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
+use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet};
 
@@ -64,17 +65,19 @@ pub struct Supervisor<'s> {
     /// Whether we die of the signal that the program dies of, rather than exit with 128 plus its number.
     pub dies_alike: bool,
     pub inherited: &'s [RawFd],
+    pub umask: Mode,
 }
 
 impl Supervisor<'_> {
     pub fn run(mut self, mut boot: Command) -> Result<Ending> {
         let (blocked, profiles) = (signals::blocked_in_boot(), self.profile.is_some());
-        let descriptors = self.inherited.to_vec();
+        let (descriptors, umask) = (self.inherited.to_vec(), self.umask);
         // SAFETY: these are plain system calls.
         unsafe {
             boot.pre_exec(move || {
                 rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
                 drop_privileges()?;
+                rustix::process::umask(umask);
                 inherited::keep_open(&descriptors);
                 blocked.thread_set_mask()?;
                 match ptrace::traceme() {

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <sys/time.h>
+#include <err.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -20,6 +21,8 @@ extern char **__libc_argv;
 extern void *__libc_stack_end;
 
 static char **own_environment;
+/* The host aborts at an exit before the program has started. */
+static bool lacks_directory;
 
 /* Removes the variable from the program's environment. */
 static const char *take_variable(const char *prefix) {
@@ -70,7 +73,7 @@ static void take_launch_settings(void) {
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
-    if (directory && change_directory(directory) != 0) end_process(EX_OSERR);
+    lacks_directory = directory && change_directory(directory) != 0;
     if (processors) shared->processors = take_number(&processors);
     /* A grate gives ids to the host. */
     if (ids && !is_grate()) {
@@ -163,6 +166,7 @@ void __ctype_init(void) {
     if (!own_environment) return;
     environ = own_environment;
     own_environment = NULL;
+    if (lacks_directory) errx(EX_OSERR, "cannot enter the working folder");
     receive_early_signals();
     start_foreign_program();
 }

@@ -264,6 +264,20 @@ test_arguments_and_variables_keep_their_bytes() { # lind
   done
 }
 
+test_a_run_starts_from_any_surroundings() { # binfmt_misc lind
+  program main.c '#include <sys/stat.h>
+    int main(void) { printf("%03o %d %d ", umask(0), fopen("main.c", "r") != NULL, fopen("/proc/version", "r") != NULL); }'
+  lind-cc main.c
+  cat >script <<'END'
+umask 027
+program=$PWD/a.out
+(umask 777 && ./a.out)
+(ulimit -Sn 24 && TMPDIR=. ./a.out)
+mkdir gone && cd gone && rmdir ../gone && "$program"
+END
+  prints '777 1 1 027 1 1 027 0 1 ' lind-toolchain shell -- bash script
+}
+
 test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
   program main.c '#include <signal.h>
     #include <sys/wait.h>
