@@ -29,18 +29,16 @@ pub fn blocked_in_boot() -> SigSet {
 }
 
 pub fn forward(mailbox: Arc<Mailbox>, code: Arc<CodeService>) -> Result<()> {
-    let (ignored, wanted): (Vec<i32>, _) =
-        FORWARDED.map(|signal| signal as i32).into_iter().partition(|&signal| interrupt::is_ignored(signal));
-    for &signal in &ignored {
+    for signal in interrupt::ignored_signals() {
         mailbox.set(Field::IsIgnoredAtStart, signal, 1);
     }
     // A program may have a handler even for a signal that it was started to ignore.
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(wanted.iter().chain(&ignored))?;
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(FORWARDED.map(|signal| signal as i32))?;
     interrupt::take_over();
     std::thread::spawn(move || {
         for info in &mut signals {
             let signal = info.si_signo;
-            let is_fatal = signal != libc::SIGWINCH && !ignored.contains(&signal);
+            let is_fatal = signal != libc::SIGWINCH && !interrupt::is_ignored(signal);
             if mailbox.get(Field::IsWanted, signal) == 0 {
                 if is_fatal {
                     Ending::Killed(signal).end_now();

@@ -1,7 +1,8 @@
 //! Ends child processes and removes temporary files when we are told to stop.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
@@ -61,14 +62,35 @@ fn stop(child: &duct::Handle) {
     }
 }
 
-/// What `nohup` or a shell has us ignore must stay ignored, by our children too.
-pub fn is_ignored(signal: i32) -> bool {
+/// A bit for each signal, by its number.
+static IGNORED_AT_START: AtomicU32 = AtomicU32::new(0);
+const STANDARD_SIGNALS: Range<i32> = 1..32;
+
+/// Before `main`, by when Rust has begun to ignore SIGPIPE.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = note_ignored_signals;
+
+extern "C" fn note_ignored_signals() {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads.
-    unsafe {
+    let is_ignored = |&signal: &i32| unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
-    }
+    };
+    let ignored = STANDARD_SIGNALS.filter(is_ignored).map(|signal| 1 << signal).sum();
+    IGNORED_AT_START.store(ignored, Ordering::Relaxed);
+    // SAFETY: no handler is involved. We could not wait for our children otherwise.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
+/// What `nohup` or a shell has us ignore must stay ignored, by our children too.
+pub fn is_ignored(signal: i32) -> bool {
+    IGNORED_AT_START.load(Ordering::Relaxed) & 1 << signal != 0
+}
+
+pub fn ignored_signals() -> impl Iterator<Item = i32> {
+    STANDARD_SIGNALS.filter(|&signal| is_ignored(signal))
 }
 
 fn remove(path: &Path) {

@@ -278,6 +278,17 @@ END
   prints '777 1 1 027 1 1 027 0 1 ' lind-toolchain shell -- bash script
 }
 
+test_ignored_signals_stay_ignored() { # binfmt_misc lind
+  program main.c '#include <signal.h>
+    int main(void) {
+      printf("%d %d ", signal(SIGCHLD, SIG_DFL) == SIG_IGN, signal(SIGPIPE, SIG_DFL) == SIG_IGN);
+      printf("%d", system("exit 3") >> 8);
+    }'
+  silent env --ignore-signal=CHLD lind-cc main.c
+  prints '1 1 3' lind-toolchain shell -- env --ignore-signal=CHLD,PIPE ./a.out
+  prints '0 0 3' lind-toolchain shell -- env --default-signal ./a.out
+}
+
 test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
   program main.c '#include <signal.h>
     #include <sys/wait.h>
