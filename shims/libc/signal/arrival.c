@@ -77,6 +77,8 @@ void gather_signals(void) {
     }
 
     if (has_rung) {
+        /* A child that has just ended may have sent one from outside, which the timer would find too late. */
+        take_runner_signals();
         collect_children();
         restore_host_locks();
         if (has_become_listener()) listen_to_runner();
