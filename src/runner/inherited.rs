@@ -5,9 +5,27 @@
 //! is [traced](super::traced_calls), and the tracer makes a `dup` of it. Without a tracer it fails.
 
 use std::os::fd::RawFd;
+use std::sync::OnceLock;
 
 /// The size of the runtime's table.
 const DESCRIPTOR_COUNT: RawFd = 1024;
+
+static CLOSED: OnceLock<Vec<RawFd>> = OnceLock::new();
+
+/// Before `main`, by when Rust has opened `/dev/null` in their place.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = note_closed;
+
+extern "C" fn note_closed() {
+    // SAFETY: the call only reads a flag.
+    CLOSED.get_or_init(|| (0..3).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0).collect());
+}
+
+/// Those of the standard three that we were started without.
+pub fn closed() -> Vec<RawFd> {
+    CLOSED.get().cloned().unwrap_or_default()
+}
 
 /// In rising order. This must come before we connect to make's jobserver, which hides its descriptors.
 pub fn list() -> Vec<RawFd> {

@@ -59,6 +59,7 @@ const CWD_VARIABLE: &str = "LIND_RUN_CWD";
 const PROCESSORS_VARIABLE: &str = "LIND_RUN_PROCESSORS";
 const LIBRARIES_VARIABLE: &str = "LIND_RUN_LIBRARIES";
 const DESCRIPTORS_VARIABLE: &str = "LIND_RUN_DESCRIPTORS";
+const CLOSED_VARIABLE: &str = "LIND_RUN_CLOSED";
 const IDS_VARIABLE: &str = "LIND_RUN_IDS";
 const NAME_VARIABLE: &str = "LIND_RUN_NAME";
 
@@ -96,7 +97,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     }
     launch.shares.iter().try_for_each(|share| sandbox.share(share))?;
     sandbox.put_file(&Path::new("/lib").join(character_sets::FILE_NAME), &character_sets::get(settings)?);
-    environment.set(CWD_VARIABLE, sandbox.share_working_dir());
+    environment.set(CWD_VARIABLE, sandbox.share_working_dir().unwrap_or_default());
 
     // Lind cannot load code that was precompiled without backtraces into an engine with them.
     let engine_flags: Vec<OsString> =
@@ -110,10 +111,13 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     if !modules.loader_preloads.is_empty() {
         environment.set("LD_PRELOAD", list(&modules.loader_preloads));
     }
-    match launch.inherited {
-        [] => environment.remove(DESCRIPTORS_VARIABLE),
-        inherited => environment
-            .set(DESCRIPTORS_VARIABLE, inherited.iter().map(|fd| format!("{fd},")).collect::<String>()),
+    for (name, descriptors) in
+        [(DESCRIPTORS_VARIABLE, launch.inherited), (CLOSED_VARIABLE, &inherited::closed())]
+    {
+        match descriptors {
+            [] => environment.remove(name),
+            _ => environment.set(name, descriptors.iter().map(|fd| format!("{fd},")).collect::<String>()),
+        }
     }
     if let Some(name) = launch.native_name {
         environment.set(NAME_VARIABLE, name);

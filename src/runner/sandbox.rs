@@ -25,8 +25,6 @@ const FACTS_OF_MACHINE: [&str; 9] = [
     "/proc/version",
     "/sys",
 ];
-/// The working folder of a program that cannot have its own.
-const NOWHERE: &str = "/run/nowhere";
 const SHELLS: [&str; 2] = ["/bin/sh", "/usr/bin/sh"];
 const NATIVE_PROGRAMS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SCRATCH_FOLDERS: [&str; 5] = ["/tmp", "/dev/shm", "/var/tmp", "/var/log", "/var/run"];
@@ -169,16 +167,13 @@ impl Sandbox {
     }
 
     /// Returns where the program starts. In the home folder or above it, that is an empty folder.
-    pub fn share_working_dir(&mut self) -> PathBuf {
-        // It may be deleted, closed to us, or too deep for a path.
-        let Some(dir) = std::env::current_dir().ok().filter(|dir| dir.join(".").metadata().is_ok()) else {
-            self.layout.entries.insert(NOWHERE.into(), Entry::Sealed);
-            return NOWHERE.into();
-        };
+    /// `None` if ours is deleted, closed to us, or too deep for a path.
+    pub fn share_working_dir(&mut self) -> Option<PathBuf> {
+        let dir = std::env::current_dir().ok().filter(|dir| dir.join(".").metadata().is_ok())?;
         let path = self.seen_as(&dir);
         if self.reached_at(&path).is_some_and(|(host, _)| host == dir) || Path::new("/lib").starts_with(&path)
         {
-            return path;
+            return Some(path);
         }
         let is_toolchain =
             !dir.starts_with(&self.lindfs) && self.toolchain.iter().any(|own| dir.starts_with(own));
@@ -191,7 +186,7 @@ impl Sandbox {
         if !matches!(self.layout.entries.get(&path), Some(Entry::Host(..))) {
             self.layout.entries.insert(path.clone(), entry);
         }
-        path
+        Some(path)
     }
 
     /// Shows a folder, read-only unless it is shared. Returns its path in the root.

@@ -63,6 +63,12 @@ static void copy_standard_error(void) {
     host(HOST_CLOSE, copy);
 }
 
+/* For a working folder that has no path. */
+static int enter_deleted_directory(void) {
+    static const char path[] = "/var/run/deleted";
+    return host(HOST_MKDIR, host_address(path), S_IRWXU) ?: change_directory(path) ?: host(HOST_RMDIR, host_address(path));
+}
+
 /* What lind-run knows, and the runtime has no way to pass. */
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
@@ -70,10 +76,11 @@ static void take_launch_settings(void) {
     const char *name = take_variable("LIND_RUN_NAME="), *ids = take_variable("LIND_RUN_IDS=");
     take_descriptors(take_variable("LIND_RUN_DESCRIPTORS=") ?: "");
     if (processors) copy_standard_error();
+    for (const char *closed = take_variable("LIND_RUN_CLOSED=") ?: ""; *closed;) host(HOST_CLOSE, take_number(&closed));
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
-    lacks_directory = directory && change_directory(directory) != 0;
+    lacks_directory = directory && (*directory ? change_directory(directory) : enter_deleted_directory()) != 0;
     if (processors) shared->processors = take_number(&processors);
     /* A grate gives ids to the host. */
     if (ids && !is_grate()) {

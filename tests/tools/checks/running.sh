@@ -266,16 +266,20 @@ test_arguments_and_variables_keep_their_bytes() { # lind
 
 test_a_run_starts_from_any_surroundings() { # binfmt_misc lind
   program main.c '#include <sys/stat.h>
-    int main(void) { printf("%03o %d %d ", umask(0), fopen("main.c", "r") != NULL, fopen("/proc/version", "r") != NULL); }'
+    #include <unistd.h>
+    int main(void) {
+      printf("%03o %d%d", umask(0), dup(0) >= 0, getcwd(NULL, 0) != NULL);
+      printf("%d%d ", fopen("main.c", "r") != NULL, fopen("/proc/version", "r") != NULL);
+    }'
   lind-cc main.c
   cat >script <<'END'
 umask 027
 program=$PWD/a.out
 (umask 777 && ./a.out)
-(ulimit -Sn 24 && TMPDIR=. ./a.out)
+(ulimit -Sn 24 && TMPDIR=. ./a.out <&-)
 mkdir gone && cd gone && rmdir ../gone && "$program"
 END
-  prints '777 1 1 027 1 1 027 0 1 ' lind-toolchain shell -- bash script
+  prints '777 1111 027 0111 027 1001 ' lind-toolchain shell -- bash script
 }
 
 test_ignored_signals_stay_ignored() { # binfmt_misc lind
