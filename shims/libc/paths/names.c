@@ -48,8 +48,11 @@ int rmdir(const char *name) { return remove_name(AT_FDCWD, name, AT_REMOVEDIR); 
 
 static int move_name(int from_directory, const char *from_name, int to_directory, const char *to_name, unsigned flags) {
     struct path from, to;
-    int error = find_path(&from, from_directory, from_name) ?: find_path(&to, to_directory, to_name);
-    if (error || final_dots(from_name) || final_dots(to_name)) return with_errno(error ?: -EBUSY);
+    bool has_dots = final_dots(from_name) || final_dots(to_name);
+    /* Only the second finds what is wrong with the folder before the dots. */
+    int (*find)(struct path *, int, const char *) = has_dots ? find_absolute_path : find_path;
+    int error = find(&from, from_directory, from_name) ?: find(&to, to_directory, to_name);
+    if (error || has_dots) return with_errno(error ?: -EBUSY);
     uint64_t source = host_address(from.name), target = host_address(to.name);
     if (flags) return with_errno(host(HOST_RENAMEAT2, from.directory, source, to.directory, target, flags));
     if (from.directory == AT_FDCWD && to.directory == AT_FDCWD) return with_errno(host(HOST_RENAME, source, target));
