@@ -47,18 +47,35 @@ pub struct Root {
     writable: Mount,
 }
 
-/// One thing to put into the root. Whatever it needs of this machine is at hand before `lindfs` is covered.
+/// One thing to put into the root.
 enum Step {
     Folder,
-    Mount { mount: Mount, is_dir: bool },
+    /// Made only when its turn comes, since each takes a descriptor, and the user may allow few.
+    Share {
+        source: PathBuf,
+        access: Access,
+    },
+    Mount {
+        mount: Mount,
+        is_dir: bool,
+    },
     Scratch,
     Link(PathBuf),
     Text(String),
 }
 
 impl Step {
-    fn mounting(source: &Path, access: Access) -> Result<Self> {
-        Ok(Self::Mount { mount: Mount::of(source, access)?, is_dir: source.is_dir() })
+    /// Makes it independent of `lindfs`, which is about to be covered. `uncovered` goes on leading there.
+    fn before_covering(self, lindfs: &Path, uncovered: &Path) -> Result<Self> {
+        Ok(match self {
+            Self::Share { source, access } if lindfs.starts_with(&source) => {
+                Self::Mount { mount: Mount::of(&source, access)?, is_dir: true }
+            }
+            Self::Share { ref source, access } if let Ok(within) = source.strip_prefix(lindfs) => {
+                Self::Share { source: uncovered.join(within), access }
+            }
+            step => step,
+        })
     }
 }
 
@@ -69,7 +86,7 @@ impl Layout {
         self.merge_layers(Path::new("/"), &[], &mut steps)?;
         for (path, entry) in &self.entries {
             let step = match entry {
-                Entry::Host(source, access) => Step::mounting(source, *access)?,
+                Entry::Host(source, access) => Step::Share { source: source.clone(), access: *access },
                 Entry::Scratch | Entry::Sealed => Step::Scratch,
                 Entry::Link(target) => Step::Link(target.clone()),
                 Entry::Text(text) => Step::Text(text.clone()),
@@ -77,6 +94,10 @@ impl Layout {
             steps.push((path.clone(), step));
         }
 
+        let handle = File::open(lindfs)?;
+        let prepare =
+            |(path, step): (PathBuf, Step)| Ok((path, step.before_covering(lindfs, &path_of(&handle))?));
+        let steps = steps.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
         mount_memory(lindfs, c"mode=755")?;
         let root = Root { path: lindfs.to_owned(), writable: Mount::of(lindfs, Access::Write)? };
         for (path, step) in steps {
@@ -119,9 +140,11 @@ impl Layout {
                 [link, ..] if link.is_symlink() && !self.has_entries_below(&path) => {
                     steps.push((path, Step::Link(fs::read_link(link)?)));
                 }
-                [file, ..] if file.is_file() => steps.push((path, Step::mounting(file, Access::Read)?)),
+                [file, ..] if file.is_file() => {
+                    steps.push((path, Step::Share { source: file.clone(), access: Access::Read }))
+                }
                 [only] if self.can_mount_whole(&path, &filled) => {
-                    steps.push((path, Step::mounting(only, Access::Read)?))
+                    steps.push((path, Step::Share { source: only.clone(), access: Access::Read }))
                 }
                 _ if let Some(mount) = self.merge_at_once(&path, &filled) => {
                     steps.push((path, Step::Mount { mount, is_dir: true }))
@@ -185,6 +208,9 @@ fn take_step(place: &Path, step: Step) -> Result<()> {
         Step::Link(target) => Ok(symlink(target, place)?),
         Step::Text(text) => Ok(fs::write(place, text)?),
         Step::Scratch => files::create_dir(place).and_then(|()| mount_memory(place, c"mode=1777")),
+        Step::Share { source, access } => {
+            take_step(place, Step::Mount { mount: Mount::of(&source, access)?, is_dir: source.is_dir() })
+        }
         Step::Mount { mount, is_dir } => {
             if is_dir {
                 files::create_dir(place)?;
@@ -194,6 +220,10 @@ fn take_step(place: &Path, step: Step) -> Result<()> {
             mount.attach(place)
         }
     }
+}
+
+fn path_of(open: &impl AsRawFd) -> PathBuf {
+    Path::new("/proc/self/fd").join(open.as_raw_fd().to_string())
 }
 
 fn join(root: &Path, path: &Path) -> PathBuf {
@@ -208,7 +238,7 @@ impl Root {
 
     /// Where we can make something that the program then finds at `path`, if no entry covers that.
     pub fn writable(&self, path: &Path) -> PathBuf {
-        join(&Path::new("/proc/self/fd").join(self.writable.as_raw_fd().to_string()), path)
+        join(&path_of(&self.writable), path)
     }
 
     /// Shows one more file, read-only, while the program runs.

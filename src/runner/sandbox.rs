@@ -167,9 +167,9 @@ impl Sandbox {
     }
 
     /// Returns where the program starts. In the home folder or above it, that is an empty folder.
-    /// `None` if ours is deleted, closed to us, or too deep for a path.
+    /// `None` if ours is deleted, or too deep for a path.
     pub fn share_working_dir(&mut self) -> Option<PathBuf> {
-        let dir = std::env::current_dir().ok().filter(|dir| dir.join(".").metadata().is_ok())?;
+        let dir = std::env::current_dir().ok().filter(|dir| dir.exists())?;
         let path = self.seen_as(&dir);
         if self.reached_at(&path).is_some_and(|(host, _)| host == dir) || Path::new("/lib").starts_with(&path)
         {

@@ -63,7 +63,7 @@ static void copy_standard_error(void) {
     host(HOST_CLOSE, copy);
 }
 
-/* For a working folder that has no path. */
+/* For a working folder that no path leads into. */
 static int enter_deleted_directory(void) {
     static const char path[] = "/var/run/deleted";
     return host(HOST_MKDIR, host_address(path), S_IRWXU) ?: change_directory(path) ?: host(HOST_RMDIR, host_address(path));
@@ -80,7 +80,7 @@ static void take_launch_settings(void) {
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
-    lacks_directory = directory && (*directory ? change_directory(directory) : enter_deleted_directory()) != 0;
+    lacks_directory = directory && change_directory(directory) != 0 && enter_deleted_directory() != 0;
     if (processors) shared->processors = take_number(&processors);
     /* A grate gives ids to the host. */
     if (ids && !is_grate()) {

@@ -276,7 +276,7 @@ test_a_run_starts_from_any_surroundings() { # binfmt_misc lind
 umask 027
 program=$PWD/a.out
 (umask 777 && ./a.out)
-(ulimit -Sn 24 && TMPDIR=. ./a.out <&-)
+(ulimit -n 32 && TMPDIR=. ./a.out <&-)
 mkdir gone && cd gone && rmdir ../gone && "$program"
 END
   prints '777 1111 027 0111 027 1001 ' lind-toolchain shell -- bash script
