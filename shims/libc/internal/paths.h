@@ -36,6 +36,8 @@ void note_opened_path(int fd, const struct path *path);
 
 struct statfs;
 int file_system_at(const char *name, struct statfs *status);
+/* For the start of a run. `path` is empty if the folder has none. */
+int enter_first_directory(const char *path);
 int change_directory(const char *name);
 int status_at(int directory, const char *name, struct stat *status, int flags);
 

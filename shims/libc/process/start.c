@@ -63,12 +63,6 @@ static void copy_standard_error(void) {
     host(HOST_CLOSE, copy);
 }
 
-/* For a working folder that no path leads into. */
-static int enter_deleted_directory(void) {
-    static const char path[] = "/var/run/deleted";
-    return host(HOST_MKDIR, host_address(path), S_IRWXU) ?: change_directory(path) ?: host(HOST_RMDIR, host_address(path));
-}
-
 /* What lind-run knows, and the runtime has no way to pass. */
 static void take_launch_settings(void) {
     const char *directory = take_variable("LIND_RUN_CWD="), *processors = take_variable("LIND_RUN_PROCESSORS=");
@@ -80,7 +74,7 @@ static void take_launch_settings(void) {
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;
     if (libraries) strlcpy(shared->library_path, libraries, sizeof shared->library_path);
-    lacks_directory = directory && change_directory(directory) != 0 && enter_deleted_directory() != 0;
+    lacks_directory = directory && enter_first_directory(directory) != 0;
     if (processors) shared->processors = take_number(&processors);
     /* A grate gives ids to the host. */
     if (ids && !is_grate()) {
