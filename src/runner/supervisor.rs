@@ -188,6 +188,10 @@ impl Supervisor<'_> {
                 profile.sample(thread, &mut self.process);
                 passed_on = None;
             }
+            #[cfg(target_arch = "x86_64")]
+            SIGILL if super::inspect::stack_limit::extend(thread, &mut self.process).is_some() => {
+                passed_on = None
+            }
             SIGSEGV | SIGBUS | SIGILL | SIGFPE => {
                 if let Some(trap) = Trap::examine(thread, &mut self.process) {
                     let place = Place::of(thread, started_by);

@@ -6,6 +6,8 @@
 
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS CFLAGS=-O2 LC_ALL=C
+# The makefiles of git and PostgreSQL have a meaning of their own for it.
+unset PROFILE
 ROOT=$PWD/root
 TEXT=$REPOSITORY/Cargo.lock
 
@@ -322,8 +324,7 @@ END
 
 build_git() {
   ./configure --host="$TRIPLE" --prefix="$LIND_SEARCH_PREFIX" --without-tcltk
-  # Its Makefile has a meaning of its own for this variable.
-  env -u PROFILE make NO_GETTEXT=1 NO_PERL=1 install
+  make NO_GETTEXT=1 NO_PERL=1 install
 }
 
 check_git() {
@@ -341,7 +342,7 @@ check_git() {
   cd t || return
   printf '%s\n' t[0-9]*.sh | grep -vE 'http|daemon|svn|cvs|p4|gitweb|email' | every 12 >sample
   # shellcheck disable=SC2016 # for the inner shell
-  env -u PROFILE xargs -P "$(nproc)" -I{} sh -c 'timeout 600 sh "$1" >"$1.out" 2>&1 || echo "failed: $1"' sh {} <sample
+  xargs -P "$(nproc)" -I{} sh -c 'timeout 600 sh "$1" >"$1.out" 2>&1 || echo "failed: $1"' sh {} <sample
   sed 's/$/.out/' sample | xargs cat | grep -avE '# (skip|TODO)' >check.log
   at_least 90 "$(lines_with '^ok ' check.log)" "$(lines_with '^not ok ' check.log)"
 }

@@ -135,8 +135,10 @@ int wait_for_child(pid_t selector, int options, struct child_news *news);
 int wait_as_waitpid(pid_t selector, int *status, int options, nanoseconds *time);
 
 /* process/fork.c and process/exit.c */
-/* The engine limits the machine stack to 512 KiB, so all frames fit in this much. */
-enum { ROOM_FOR_FRAMES = 4 << 20 };
+/* The machine stack has 8 MiB at most, so all frames fit in this much. */
+enum { ROOM_FOR_FRAMES = 16 << 20 };
+/* With memory_lock. Shared, so that a fork need not copy it. Both processes only read it. */
+int map_room_for_frames(void);
 pid_t fork_process(void);
 /* On the main thread. In the child it has become `forker`. */
 pid_t fork_for(struct thread *forker);

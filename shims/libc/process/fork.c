@@ -51,13 +51,15 @@ static void set_protection(struct pages pages, int protection) {
     if (pages.start < pages.end) host(HOST_MPROTECT, host_address(pages.start), pages.end - pages.start, protection);
 }
 
-/* The host copies every private page that is accessible, used or not. So the frames go to a shared
-   mapping, which both processes only read, and the rest of the stack is closed meanwhile.
+int map_room_for_frames(void) { return host(HOST_MMAP, 0, ROOM_FOR_FRAMES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0); }
+
+/* The host copies every private page that is accessible, used or not. So the frames go to a room of
+   their own, and the rest of the stack is closed meanwhile.
 
    With memory_lock, so all of that happens unseen. */
 static pid_t ask_host_to_fork(void) {
     struct host_clone request = {0};
-    int room = host(HOST_MMAP, 0, ROOM_FOR_FRAMES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int room = map_room_for_frames();
     if (is_host_error(room)) return -ENOMEM;
     struct pages unused = find_unused_stack();
     set_protection(unused, PROT_NONE);

@@ -48,8 +48,10 @@ pid_t fork_through_main_thread(void) {
     struct thread *self = current_thread();
     int module_count = count_thread_bases();
     if (module_count < 0) return module_count;
-    char *room = allocate_pages(ROOM_FOR_FRAMES);
-    if (!room) return -ENOMEM;
+    acquire(&memory_lock);
+    char *room = (char *)map_room_for_frames();
+    release(&memory_lock);
+    if (is_host_error((int)room)) return -ENOMEM;
 
     /* A handler might fork too. */
     defer_signals();

@@ -19,7 +19,7 @@
 #include "processes.h"
 
 enum {
-    /* The engine's own stack bounds the size of a thread's unwound frames. */
+    /* Twice the engine's own stack. docs/limits.md says what a deeper one means. */
     LARGEST_UNWOUND_STACK = 1 << 20,
     UNWINDING_ROOM = 64 << 10,
     /* With 8 MiB each, a few hundred threads would fill the address space. */

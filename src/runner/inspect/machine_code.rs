@@ -1,13 +1,15 @@
 //! Reads what wasmtime records in a precompiled module. Offsets are those of the file.
 
-use object::read::elf::ElfFile64;
+use object::read::elf::{ElfFile64, ElfSymbol64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 use crate::toolchain::libraries::PRECOMPILED_MAGIC;
 
+pub const STACK_OVERFLOW: (&str, i32) = ("stack overflow", libc::SIGSEGV);
+
 /// In the order of wasmtime's trap codes.
 const TRAPS: [(&str, i32); 10] = [
-    ("stack overflow", libc::SIGSEGV),
+    STACK_OVERFLOW,
     ("memory access out of bounds", libc::SIGSEGV),
     ("unaligned atomic access", libc::SIGBUS),
     ("call through a wild function pointer", libc::SIGSEGV),
@@ -44,12 +46,20 @@ impl<'f> MachineCode<'f> {
 
     /// The symbol of a function is `wasm[0]::function[INDEX]::NAME`, or lacks the last part.
     pub fn function_at(&self, offset: u64) -> Option<String> {
-        let address = offset.checked_sub(self.text_start)?;
-        let mut symbols = self.file.symbols();
-        let symbol =
-            symbols.find(|symbol| (symbol.address()..symbol.address() + symbol.size()).contains(&address))?;
+        let symbol = self.symbol_at(offset)?;
         let (index, name) = symbol.name().ok()?.strip_prefix("wasm[0]::function[")?.split_once(']')?;
         Some(name.strip_prefix("::").map_or_else(|| format!("function {index}"), str::to_owned))
+    }
+
+    pub fn distance_from_function_start(&self, offset: u64) -> Option<u64> {
+        Some(offset - self.text_start - self.symbol_at(offset)?.address())
+    }
+
+    fn symbol_at(&self, offset: u64) -> Option<ElfSymbol64<'f, '_, LittleEndian>> {
+        let address = offset.checked_sub(self.text_start)?;
+        self.file
+            .symbols()
+            .find(|symbol| (symbol.address()..symbol.address() + symbol.size()).contains(&address))
     }
 
     /// A table is a count, that many rising addresses, and a value for each.

@@ -6,6 +6,8 @@ mod panic;
 mod process;
 mod profile;
 mod sources;
+#[cfg(target_arch = "x86_64")]
+pub mod stack_limit;
 mod trap;
 
 pub use panic::Panic;

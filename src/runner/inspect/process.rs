@@ -24,12 +24,26 @@ pub fn registers(_: Pid) -> Option<(u64, u64, u64)> {
     None
 }
 
-/// Executable memory that comes from a file.
 struct Mapping {
     addresses: Range<u64>,
     file_offset: u64,
     inode: u64,
     path: PathBuf,
+}
+
+impl Mapping {
+    fn list(thread: Pid, permissions: &str) -> Vec<Self> {
+        let parse = |line: &str| {
+            let fields: Vec<&str> = line.splitn(6, ' ').collect();
+            let [addresses, own_permissions, file_offset, _, inode, path] = fields[..] else { return None };
+            let hex = |text| u64::from_str_radix(text, 16).ok();
+            let (start, end) = addresses.split_once('-').filter(|_| own_permissions == permissions)?;
+            let (inode, path) = (inode.parse().ok()?, path.trim_start().into());
+            Some(Self { addresses: hex(start)?..hex(end)?, file_offset: hex(file_offset)?, inode, path })
+        };
+        let maps = std::fs::read(format!("/proc/{thread}/maps")).unwrap_or_default();
+        String::from_utf8_lossy(&maps).lines().filter_map(parse).collect()
+    }
 }
 
 pub struct LoadedModule {
@@ -46,6 +60,7 @@ impl LoadedModule {
 
 pub struct Process<'p> {
     memory: Option<File>,
+    /// The executable ones.
     mappings: Vec<Mapping>,
     code: &'p CodeService,
     /// By inode. `None` for a native file.
@@ -59,16 +74,7 @@ impl<'p> Process<'p> {
 
     /// Any exec or dlopen changes them.
     pub fn read_mappings(&mut self, thread: Pid) {
-        let parse = |line: &str| {
-            let fields: Vec<&str> = line.splitn(6, ' ').collect();
-            let [addresses, "r-xp", file_offset, _, inode, path] = fields[..] else { return None };
-            let hex = |text| u64::from_str_radix(text, 16).ok();
-            let (start, end) = addresses.split_once('-')?;
-            let (inode, path) = (inode.parse().ok()?, path.trim_start().into());
-            Some(Mapping { addresses: hex(start)?..hex(end)?, file_offset: hex(file_offset)?, inode, path })
-        };
-        let maps = std::fs::read(format!("/proc/{thread}/maps")).unwrap_or_default();
-        self.mappings = String::from_utf8_lossy(&maps).lines().filter_map(parse).collect();
+        self.mappings = Mapping::list(thread, "r-xp");
         self.memory = File::open(format!("/proc/{thread}/mem")).ok();
     }
 
@@ -93,13 +99,22 @@ impl<'p> Process<'p> {
         self.memory.as_ref()?.read_exact_at(bytes, address).ok()
     }
 
+    pub fn read_word(&self, address: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.read(address, &mut bytes).map(|()| u64::from_le_bytes(bytes))
+    }
+
+    /// A thread's stack, and whether the kernel grows it on demand.
+    pub fn stack_around(thread: Pid, pointer: u64) -> Option<(Range<u64>, bool)> {
+        let stack =
+            Mapping::list(thread, "rw-p").into_iter().find(|mapping| mapping.addresses.contains(&pointer))?;
+        Some((stack.addresses, stack.path == Path::new("[stack]")))
+    }
+
     /// An address within the call, and the caller's frame. The engine's code always keeps a frame pointer.
     pub fn caller_of(&self, frame: u64) -> Option<(u64, u64)> {
-        let word = |address| {
-            let mut bytes = [0; 8];
-            self.read(address, &mut bytes).map(|()| u64::from_le_bytes(bytes))
-        };
-        Some((word(frame.checked_add(8)?)?.checked_sub(1)?, word(frame).filter(|&outer| outer > frame)?))
+        let address = self.read_word(frame.checked_add(8)?)?.checked_sub(1)?;
+        Some((address, self.read_word(frame).filter(|&outer| outer > frame)?))
     }
 
     pub fn is_frame(&mut self, slot: u64) -> bool {
