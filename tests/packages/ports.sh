@@ -313,7 +313,7 @@ speed_postgresql-15() {
   "$native/initdb" --no-sync "$native/data" >/dev/null
   # shellcheck disable=SC2317 # beside_native calls it
   query() {
-    "$1" --single -F -D "${1%/*}/data" postgres <<END | grep -a 'sum = '
+    "$1" --single -F -D "${1%/*}/data" postgres <<END | grep -ao 'sum = "[0-9]*"'
 create temp table t as select n, md5(n::text) as hash from generate_series(1, 300000) as n
 create index on t (hash)
 select sum(a.n) from t as a join t as b using (hash) where a.hash like '%a%'
