@@ -28,6 +28,7 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, Resource, getrlimit, pid
 use crate::system::namespaces;
 
 const LAST_SIGNAL: i32 = 64;
+const EVERY_PROCESS: i32 = -1;
 
 struct Request {
     path: OsString,
@@ -102,10 +103,21 @@ pub fn signal(connection: &UnixStream) -> Result<()> {
     send(connection, 0)?;
     let mut reader = Reader(BufReader::new(connection));
     let (selector, signal) = (reader.word()?.cast_signed(), reader.word()?.cast_signed());
-    // SAFETY: the call takes no memory of ours. rustix has no way to name every signal.
-    let has_failed = unsafe { libc::kill(selector, signal) } != 0;
-    let error = if has_failed { io::Error::last_os_error().raw_os_error() } else { None };
-    Ok(send(connection, error.unwrap_or(0))?)
+    let kill = |selector: i32| {
+        // SAFETY: the call takes no memory of ours. rustix has no way to name every signal.
+        let has_failed = unsafe { libc::kill(selector, signal) } != 0;
+        if has_failed { io::Error::last_os_error().raw_os_error().unwrap_or(libc::EPERM) } else { 0 }
+    };
+    if selector != EVERY_PROCESS {
+        return Ok(send(connection, kill(selector))?);
+    }
+    // Linux spares init and the caller, which here is we and `lind-boot`.
+    let boot = rustix::net::sockopt::socket_peercred(connection)?.pid;
+    let spared = [Pid::INIT, rustix::process::getpid(), boot].map(Pid::as_raw_pid);
+    let all =
+        std::fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let reached = all.filter(|pid| !spared.contains(pid) && kill(*pid) == 0).count();
+    Ok(send(connection, if reached > 0 { 0 } else { libc::ESRCH })?)
 }
 
 /// `root` is the folder that the run's root covers. The program must see it as it was.

@@ -180,7 +180,7 @@ speed_curl() {
   download() {
     "$1" -sS -m 200 --noproxy '*' --cacert certificate -o /dev/null -w '%{size_download}' "https://localhost:$port/large"
   }
-  eventually download /usr/bin/curl
+  eventually download /usr/bin/curl >/dev/null
   beside_native download "$LIND_SEARCH_PREFIX/bin/curl" /usr/bin/curl
 }
 

@@ -45,7 +45,10 @@ static int signal_processes(pid_t public_selector, struct signal signal) {
     if (shared->runner_pid && (selector == OUTSIDE || selector == -OUTSIDE)) return signal_outside(public_selector, signal.number);
     if (selector == own_pid()) return signal_self(NULL, signal);
     if (selector > 0) return mail_signal(selector, signal);
-    if (selector == -1) return signal_group(EVERY_GROUP, signal);
+    if (selector == -1) {
+        int inside = signal_group(EVERY_GROUP, signal);
+        return shared->runner_pid && signal_outside(-1, signal.number) == 0 ? 0 : inside;
+    }
     return signal_group(selector == 0 ? own_entry()->group : -(unsigned)selector, signal);
 }
 

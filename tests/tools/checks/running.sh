@@ -303,7 +303,7 @@ test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
       siginfo_t ending;
       waitid(P_PID, child, &ending, WEXITED);
       printf("%d %d %d %d\n", self, getppid(), ending.si_pid == child && ending.si_status == 5, child > 1 << 22);
-      return kill(atoi(words[1]), SIGTERM);
+      return kill(-1, 0) || kill(atoi(words[1]), SIGTERM);
     }'
   lind-cc main.c
   cat >script <<'END'
