@@ -387,7 +387,7 @@ build_perl() {
   # Configure looks at this machine's files unless it is told the folders.
   local lib
   lib=$(dirname "$(lind-cc -print-file-name=libc.a)")
-  ./Configure -des -Dcc="$TRIPLE-cc" -Dar="$TRIPLE-ar" -Dnm="$TRIPLE-nm" -Dranlib="$TRIPLE-ranlib" -Dprefix="$ROOT" \
+  ./Configure -des -D{cc,ld}="$TRIPLE-cc" -Dar="$TRIPLE-ar" -Dnm="$TRIPLE-nm" -Dranlib="$TRIPLE-ranlib" -Dprefix="$ROOT" \
     -Darchname="$TRIPLE" -Doptimize=-O2 -Dusenm=false -Dlibs=-lm -D{lib,plib,glib,loclib}pth="$lib" \
     -D{usrinc,locincpth}="${lib%/lib/*}/include/${lib##*/}"
   make
