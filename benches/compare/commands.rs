@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::measure::{race_on_processor, run};
-use crate::operations::PeerBuild;
+use crate::peer::PeerBuild;
 use crate::report::Comparison;
 use crate::support::{self, Tools};
 
@@ -65,7 +65,7 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
     let precompiled = crate::engines::precompile(tools, &work.join("hello"))?;
     let mut lind_run = tools.command("lind-run", work);
     lind_run.arg(precompiled);
-    let peer = PeerBuild::new(tools, root, &work.join("hello.c"))?;
+    let peer = PeerBuild::new(tools, root, &work.join("hello.c"), &[])?;
     Ok(vec![
         Comparison::times(
             "Compile hello world with `-c`",

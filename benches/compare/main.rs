@@ -2,26 +2,26 @@
 //! Without `LIND_WASM_ROOT` the peer is stock Binaryen, on wasmtime, and the results are only printed.
 //!
 //! Arguments name the parts to run. The name of a program runs the part `pipeline` for it alone, and
-//! only prints. `--unoptimised` adds `-O0`, at which some of the peer's programs trap.
+//! only prints.
 
 mod commands;
 mod engines;
 mod measure;
 mod native;
 mod operations;
+mod peer;
 mod programs;
 mod report;
 mod scale;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use programs::{PROGRAMS, Program, Variant};
 use support::Tools;
 
 fn main() -> Result<()> {
-    let (options, names): (Vec<String>, Vec<String>) =
-        std::env::args().skip(1).partition(|arg| arg.starts_with('-'));
+    let names: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let is_chosen = |name: &str| names.is_empty() || names.iter().any(|chosen| chosen == name);
     // Lind's own version of clang, so that both pipelines start from the same code.
     let tools = Tools::lind(18).or_else(|| Tools::wasi(19)).context("clang is missing; run scripts/bench")?;
@@ -40,14 +40,13 @@ fn main() -> Result<()> {
         publish("native", native::tables(&tools, root, &work)?)?;
     }
 
-    let adds_unoptimised = options.iter().any(|option| option == "--unoptimised");
     let is_wanted = |program: &&Program| {
         (is_chosen("pipeline") || is_chosen(program.name)) && (tools.lind.is_some() || program.runs_on_wasi)
     };
     let mut rows = Vec::new();
     // On Lind the peer cannot process a static program, which has our C library in it.
     let variants = ["-O2", "-O0"].map(|level| Variant { is_static: tools.lind.is_none(), level });
-    for variant in variants.into_iter().take(if adds_unoptimised { 2 } else { 1 }) {
+    for variant in variants {
         for program in PROGRAMS.iter().filter(is_wanted) {
             let row = program.compare(&tools, variant, &work).with_context(|| program.name)?;
             eprintln!("{row:?}");
@@ -55,6 +54,7 @@ fn main() -> Result<()> {
         }
     }
     if is_chosen("pipeline") {
+        ensure!(rows.iter().any(|row| row.run.is_some()), "the peer builds no program that runs");
         publish("pipeline", report::programs(&rows)?)?;
     } else if !rows.is_empty() {
         println!("{}", report::programs(&rows)?);

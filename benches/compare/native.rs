@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::measure::{Job, race_on_processor, run};
-use crate::operations::PeerBuild;
+use crate::peer::PeerBuild;
 use crate::programs::{PROGRAMS, Program, make_command, sources_dir, upstream_dir};
 use crate::report::{geometric_mean, time};
 use crate::support::{self, Tools};
@@ -22,7 +22,7 @@ const NATIVE_FLAGS: [&str; 2] = ["--gcc-toolchain=/usr", "--target=x86_64-linux-
 /// What `processes.c` times, how often, and whether `lind_compile`'s program can do it.
 const PROCESS_WORK: [(&str, &str, u32, bool); 4] = [
     ("`fork` and `wait`", "fork", 50, true),
-    ("`posix_spawn` and `wait`", "spawn", 50, false),
+    ("`posix_spawn` and `wait`", "spawn", 50, true),
     ("Create and join a thread", "thread", 50, false),
     ("`siglongjmp` out of a handler", "jump", 2000, false),
 ];
@@ -152,7 +152,7 @@ fn library(tools: &Tools, work: &Path) -> Result<String> {
 fn processes(tools: &Tools, root: &Path, work: &Path) -> Result<String> {
     let starts = build_each_way(tools, work, "processes.c")?;
     std::fs::copy(sources_dir().join("processes.c"), work.join("processes.c"))?;
-    let peer = PeerBuild::new(tools, root, &work.join("processes.c"))?;
+    let peer = PeerBuild::new(tools, root, &work.join("processes.c"), &[])?;
     let mut table = String::from(
         "| Operation | Native | Dynamic | Static | `lind_compile`, dynamic |\n|---|---|---|---|---|\n",
     );

@@ -1,12 +1,12 @@
 //! The cost of single operations at run time. This needs Lind.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use tempfile::TempDir;
 
 use crate::measure::run;
+use crate::peer::PeerBuild;
 use crate::programs::sources_dir;
 use crate::report::{Comparison, time};
 use crate::support::{self, Tools};
@@ -27,7 +27,7 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
     std::fs::copy(sources_dir().join("operations.c"), work.join("operations.c"))?;
     run(tools.command("lind-cc", work).args(["-O2", "operations.c", "-o", "operations"]))?;
     let our_program = crate::engines::precompile(tools, &work.join("operations"))?;
-    let peer = PeerBuild::new(tools, root, &work.join("operations.c"))?;
+    let peer = PeerBuild::new(tools, root, &work.join("operations.c"), &[])?;
 
     let ours = || {
         let mut lind_run = tools.command("lind-run", work);
@@ -54,34 +54,4 @@ pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison
     let what = "Format, parse and sort 32 strings";
     results.push(Comparison::times(what, PEER, [work_of(ours)?, work_of(theirs)?]));
     Ok(results)
-}
-
-/// A program from `lind_compile`, which runs on the `libc.so` in lindfs.
-pub struct PeerBuild {
-    tools: Tools,
-    lind_run: PathBuf,
-    /// As Lind knows it.
-    program: PathBuf,
-    folder: TempDir,
-}
-
-impl PeerBuild {
-    pub fn new(tools: &Tools, root: &Path, source: &Path) -> Result<Self> {
-        let folder = tempfile::tempdir_in(root.join("lindfs/tmp"))?;
-        let inside = folder.path().strip_prefix(root.join("lindfs"))?.to_owned();
-        let mut lind_compile =
-            tools.configure(Command::new(root.join("scripts/bin/lind_compile")), folder.path());
-        // The script takes the first clang on PATH.
-        lind_compile.env("PATH", support::path_with(&tools.clang.canonicalize()?.with_file_name(""))?);
-        run(lind_compile.arg("--output-dir").arg(&inside).arg(source))?;
-        let name = source.with_extension("cwasm");
-        let program = Path::new("/").join(inside).join(name.file_name().unwrap_or_default());
-        Ok(Self { tools: tools.clone(), lind_run: root.join("scripts/bin/lind_run"), program, folder })
-    }
-
-    pub fn command(&self) -> Command {
-        let mut command = self.tools.configure(Command::new(&self.lind_run), self.folder.path());
-        command.arg(&self.program);
-        command
-    }
 }

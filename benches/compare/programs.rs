@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::engines;
 use crate::measure::{Job, peak_memory, race_on_processor, run};
+use crate::peer::PeerBuild;
 use crate::support::{self, Tools};
 
 const BRIEFLY: Duration = Duration::from_millis(300);
@@ -60,6 +61,8 @@ pub struct Row {
     pub plain_precompile: f64,
     pub ours: Figures,
     pub peer: Figures,
+    /// Ours and the peer's. `None` if the peer cannot build the program, or that fails.
+    pub run: Option<[f64; 2]>,
 }
 
 #[derive(Debug)]
@@ -68,7 +71,6 @@ pub struct Figures {
     pub memory: f64,
     pub code: f64,
     pub precompile: f64,
-    pub run: f64,
 }
 
 pub fn sources_dir() -> PathBuf {
@@ -133,16 +135,17 @@ impl Program {
 
         let mut jobs = [&ours, &theirs, &plain].map(|module| || engines::precompile(tools, module).map(drop));
         let precompile = race_on_processor(BRIEFLY, jobs.each_mut().map(|job| job as Job))?;
-        let run = self.time_runs(tools, [&ours, &theirs], &[upstream_dir()?, sources_dir()])?;
+        let run = match &tools.lind {
+            Some(root) => self.time_beside_lind_compile(tools, root, variant, &dir)?,
+            None => {
+                let mut runs =
+                    [&ours, &theirs].map(|module| || self.run(tools, &module.with_extension("cwasm")));
+                Some(self.time_runs(runs.each_mut().map(|run| run as Run))?)
+            }
+        };
         let figures = |side: usize, module: &Path| {
             let (post_link, precompile) = (post_link[side], precompile[side]);
-            anyhow::Ok(Figures {
-                post_link,
-                memory: memory[side],
-                code: code_size(module)?,
-                precompile,
-                run: run[side],
-            })
+            anyhow::Ok(Figures { post_link, memory: memory[side], code: code_size(module)?, precompile })
         };
         Ok(Row {
             name: self.name,
@@ -150,27 +153,78 @@ impl Program {
             plain_precompile: precompile[2],
             ours: figures(0, &ours)?,
             peer: figures(1, &theirs)?,
+            run,
         })
     }
 
-    /// Also checks that every run prints the same.
-    fn time_runs(&self, tools: &Tools, modules: [&Path; 2], dirs: &[PathBuf]) -> Result<[f64; 2]> {
-        let args = self.arguments();
-        let expected = OnceCell::new();
-        let check = |module: &Path| {
-            let printed = engines::run(tools, &module.with_extension("cwasm"), &args, dirs)?;
-            let compared = self.compared_part(&printed);
+    /// Each side is what its users get: its own flags, C library and runner. `dir` has our objects.
+    fn time_beside_lind_compile(
+        &self,
+        tools: &Tools,
+        root: &Path,
+        variant: Variant,
+        dir: &Path,
+    ) -> Result<Option<[f64; 2]>> {
+        let finished = ["STAGE=", "MULTIVALUE=", self.name];
+        run(make_command(tools, dir, variant.level)?.args(finished))?;
+        let ours = engines::precompile(tools, &dir.join(self.name).with_extension("wasm"))?;
+        let mut run_ours = || self.run(tools, &ours);
+        let expected = self.compared_part(&run_ours()?);
+
+        let lists = dir.with_extension("lists");
+        let lister = format!("CC={}", sources_dir().join("list-words.sh").display());
+        run(make_command(tools, &lists, variant.level)?.arg(lister).args(finished))?;
+        let words = std::fs::read_to_string(lists.join(self.name).with_extension("wasm"))?;
+        // The script wants one source of its own, and writes beside that.
+        let empty = lists.join("program.c");
+        std::fs::write(&empty, "")?;
+        let prepare_peer = || {
+            let peer = PeerBuild::new(tools, root, &empty, &words.lines().collect::<Vec<_>>())?;
+            let mut command = peer.command();
+            for arg in self.args {
+                match arg.strip_prefix("@/") {
+                    Some(file) => command.arg(peer.add_file(&sources_dir().join(file))?),
+                    None => command.arg(arg),
+                };
+            }
             ensure!(
-                !compared.is_empty() && *expected.get_or_init(|| compared.clone()) == compared,
-                "{} printed:\n{printed}",
-                module.display()
+                self.compared_part(&support::stdout(&mut command)?) == expected,
+                "it prints something else"
             );
-            Ok(())
+            Ok((peer, command))
         };
-        let mut jobs = modules.map(|module| move || check(module));
+        match prepare_peer() {
+            Ok((_peer, mut command)) => {
+                self.time_runs([&mut run_ours, &mut || support::stdout(&mut command)]).map(Some)
+            }
+            Err(error) => {
+                eprintln!("{} from lind_compile fails: {error:#}", self.name);
+                Ok(None)
+            }
+        }
+    }
+
+    fn run(&self, tools: &Tools, compiled: &Path) -> Result<String> {
+        engines::run(tools, compiled, &self.arguments(), &[upstream_dir()?, sources_dir()])
+    }
+
+    /// Also checks that every run prints the same.
+    fn time_runs(&self, runs: [Run; 2]) -> Result<[f64; 2]> {
+        let expected = &OnceCell::new();
+        let mut jobs = runs.map(|run| {
+            move || {
+                let compared = self.compared_part(&run()?);
+                let is_same = *expected.get_or_init(|| compared.clone()) == compared;
+                ensure!(is_same && !compared.is_empty(), "one run printed:\n{compared}");
+                Ok(())
+            }
+        });
         race_on_processor(Duration::from_secs(2), jobs.each_mut().map(|job| job as Job))
     }
 }
+
+/// Runs a program, and returns what it prints.
+type Run<'r> = &'r mut dyn FnMut() -> Result<String>;
 
 fn code_size(module: &Path) -> Result<f64> {
     let bytes = std::fs::read(module)?;

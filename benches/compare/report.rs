@@ -32,7 +32,7 @@ pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
-/// A line for each variant, and one for each program of the first.
+/// A line for each variant, and then one for each program.
 pub fn programs(rows: &[Row]) -> Result<String> {
     let mut text = String::from(
         "| Build | Programs run as fast | Post-link as fast | Code, ours over theirs | Engine's compile time over the \
@@ -40,8 +40,8 @@ pub fn programs(rows: &[Row]) -> Result<String> {
     );
     let variants = rows.chunk_by(|a, b| a.variant == b.variant);
     for rows in variants.clone() {
-        let spread = |digits: usize, ratio: fn(&Row) -> f64| {
-            let ratios: Vec<f64> = rows.iter().map(ratio).collect();
+        let spread = |digits: usize, ratio: fn(&Row) -> Option<f64>| {
+            let ratios: Vec<f64> = rows.iter().filter_map(ratio).collect();
             let [least, most] =
                 [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick).unwrap_or_default());
             format!("**{:.digits$}x** ({least:.digits$} to {most:.digits$})", geometric_mean(&ratios))
@@ -50,14 +50,14 @@ pub fn programs(rows: &[Row]) -> Result<String> {
             text,
             "| {} | {} | {} | {} | {}; {} |",
             rows[0].variant,
-            spread(1, |row| row.peer.run / row.ours.run),
-            spread(0, |row| row.peer.post_link / row.ours.post_link),
-            spread(2, |row| row.ours.code / row.peer.code),
-            spread(1, |row| row.ours.precompile / row.plain_precompile),
-            spread(1, |row| row.peer.precompile / row.plain_precompile),
+            spread(1, |row| row.run.map(|[ours, theirs]| theirs / ours)),
+            spread(0, |row| Some(row.peer.post_link / row.ours.post_link)),
+            spread(2, |row| Some(row.ours.code / row.peer.code)),
+            spread(1, |row| Some(row.ours.precompile / row.plain_precompile)),
+            spread(1, |row| Some(row.peer.precompile / row.plain_precompile)),
         )?;
     }
-    for rows in variants.take(1) {
+    for rows in variants {
         writeln!(
             text,
             "\n| {}: lind-cc / the peer | Run | Post-link | Its peak MB | Code kB |",
@@ -73,7 +73,7 @@ fn table_row(row: &Row) -> String {
     let both = |cell: fn(&Figures) -> String| format!("{} / {}", cell(&row.ours), cell(&row.peer));
     let cells = [
         row.name.to_owned(),
-        both(|figures| time(figures.run)),
+        row.run.map_or("the peer fails".into(), |times| times.map(time).join(" / ")),
         both(|figures| time(figures.post_link)),
         both(|figures| format!("{:.0}", figures.memory)),
         both(|figures| format!("{:.0}", figures.code / 1e3)),

@@ -13,6 +13,8 @@ use crate::toolchain::{Settings, Shims, TRIPLE, Toolchain, cache, character_sets
 
 pub const PROGRAMS: [&str; 4] = ["lind-cc", "lind-opt", "lind-run", "lind-toolchain"];
 
+/// For the shell's `PATH`. Scripts call `nm` by that name on what they have built, and LLVM's reads native files too.
+pub(super) const SHELL_TOOLS: &str = "libexec/shell";
 const SHARE: &str = "share/lind-cc";
 const CMAKE_FILE: (&str, &str) = ("toolchain.cmake", include_str!("../../shims/build/toolchain.cmake"));
 const MESON_FILE: (&str, &str) = ("cross.meson", include_str!("../../shims/build/cross.meson"));
@@ -41,11 +43,10 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
         files::copy(&own_dir.join(program), &bin.join(program))?;
     }
     for name in links {
-        let link = bin.join(name);
-        let _ = std::fs::remove_file(&link);
-        std::os::unix::fs::symlink("lind-cc", &link)
-            .with_context(|| format!("cannot create {}", link.display()))?;
+        replace_link("lind-cc", &bin.join(name))?;
     }
+    files::create_dir(&prefix.join(SHELL_TOOLS))?;
+    replace_link("../../bin/lind-cc", &prefix.join(SHELL_TOOLS).join("nm"))?;
 
     let installed = prefix.join(cache::INSTALLED);
     files::create_dir(&installed)?;
@@ -66,6 +67,11 @@ pub fn install(toolchain: &Toolchain, prefix: &Path, links: impl Iterator<Item =
         )?;
     }
     settings.store(prefix)
+}
+
+fn replace_link(target: &str, link: &Path) -> Result<()> {
+    let _ = std::fs::remove_file(link);
+    std::os::unix::fs::symlink(target, link).with_context(|| format!("cannot create {}", link.display()))
 }
 
 /// The C library, its character sets, and its machine code if there is a runtime to compile it.

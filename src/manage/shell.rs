@@ -33,8 +33,9 @@ pub fn exec(settings: &Settings, command: &[OsString]) -> Result<()> {
     let (program, args) = command.split_first().unwrap_or((&user_shell[0], &[]));
     let mut command = std::process::Command::new(program);
     let path = std::env::var_os("PATH").unwrap_or_default();
+    let own_tools = settings.prefix.iter().map(|prefix| prefix.join(install::SHELL_TOOLS));
     let path =
-        [runner.parent().unwrap_or(&runner).to_owned()].into_iter().chain(std::env::split_paths(&path));
+        own_tools.chain([runner.parent().unwrap_or(&runner).to_owned()]).chain(std::env::split_paths(&path));
     // Last, so that scripts such as curl-config are found, and no module replaces a tool of this machine.
     let path = path.chain(settings.search_prefix().map(|prefix| prefix.join("bin")));
     command.envs(settings.prefix.iter().flat_map(|prefix| install::variables(prefix)));

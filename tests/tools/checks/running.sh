@@ -293,6 +293,13 @@ test_ignored_signals_stay_ignored() { # binfmt_misc lind
   prints '0 0 3' lind-toolchain shell -- env --default-signal ./a.out
 }
 
+test_the_shells_nm_reads_objects_of_both_kinds() { # binfmt_misc
+  program own.c 'int own_function(void) { return 0; }'
+  lind-cc -c own.c -o module.o
+  gcc -c own.c -o native.o
+  says 'T own_function.*T own_function' lind-toolchain shell -- nm module.o native.o
+}
+
 test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
   program main.c '#include <signal.h>
     #include <sys/wait.h>
