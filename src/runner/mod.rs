@@ -140,9 +140,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
     boot.env_clear().envs(variables).env("HOME", SERVICE_FOLDER).env("LIND_LOG_OUTPUT", "none");
 
     let root = sandbox.build()?;
-    for folder in [".cache/wasmtime", "nowhere"] {
-        files::create_dir(&root.writable(&service_path(folder)))?;
-    }
+    files::create_dir(&root.writable(&service_path(".cache/wasmtime")))?;
     let mailbox = Arc::new(Mailbox::create(&root)?);
     let listener = UnixListener::bind(root.writable(&service_path("socket")))?;
     let native_root = launch.native_name.map(|_| root.visible(Path::new("/")));

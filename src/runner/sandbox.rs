@@ -65,6 +65,8 @@ impl Sandbox {
 
         let entries = &mut sandbox.layout.entries;
         entries.extend(SCRATCH_FOLDERS.map(|dir| (dir.into(), Entry::Scratch)));
+        // It stands in for a deleted working folder, and keeps a `/run` in lindfs from covering ours.
+        entries.insert(super::service_path("nowhere"), Entry::Sealed);
         for device in DEVICES.map(PathBuf::from).into_iter().filter(|device| device.exists()) {
             entries.insert(device.clone(), Entry::Host(device, Access::Device));
         }

@@ -300,6 +300,15 @@ test_the_shells_nm_reads_objects_of_both_kinds() { # binfmt_misc
   says 'T own_function.*T own_function' lind-toolchain shell -- nm module.o native.o
 }
 
+test_lindfs_may_have_files_in_run() { # lind
+  hello
+  lind-cc -static hello.c
+  mkdir -p lindfs/{lib,run}
+  cp -a "$LIND_WASM_ROOT/lindfs/lib" lindfs
+  touch lindfs/run/server.pid
+  prints hello with_own_lindfs lind-run a.out
+}
+
 test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
   program main.c '#include <signal.h>
     #include <sys/wait.h>
