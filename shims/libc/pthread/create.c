@@ -140,7 +140,7 @@ __attribute__((noinline)) static void live(struct launch *launch, char *from_hos
 }
 
 /* The compiler would otherwise give the first round of the loop below a call of its own. */
-__attribute__((noinline, noduplicate)) static int call_from_one_site(enum host_call call, uint64_t argument) { return host(call, argument); }
+__attribute__((noduplicate)) __typeof(call_host) call_host;
 
 /* Returns only in the creator. The thread is born and ends at one call site, so that its frames
    are the same both times. This function must have no stack frame. */
@@ -149,7 +149,7 @@ __attribute__((noinline)) static int start_and_end(struct launch *launch) {
     enum host_call call = HOST_CLONE;
     uint64_t argument = host_address(&launch->request);
     for (;;) {
-        int outcome = call_from_one_site(call, argument);
+        int outcome = host(call, argument);
         if (outcome != 0) return outcome;
 
         char *from_host = stack_pointer();

@@ -130,6 +130,13 @@ test_a_grate_serves_the_program_that_it_starts() { # lind
   prints 77 lind-run a.out ./opener
 }
 
+test_a_thread_starts_and_ends_at_one_call_site() { # lind
+  program main.c '#include <pthread.h>
+    int main(void) { pthread_t thread; return pthread_create(&thread, NULL, NULL, NULL); }'
+  lind-cc -w -static main.c --lind-dump=start_and_end 2>dump
+  prints 1 awk '/^;;/ { pass++ } pass == 1 && /Call call_host$/ { sites++ } END { print sites }' dump
+}
+
 test_devices_are_real() { # lind
   program main.c 'int main(void) {
       FILE *null = fopen("/dev/null", "w+");
