@@ -102,6 +102,10 @@ pub fn main(run_wasi: WasiRunner) -> ExitCode {
         let interface = Interface::read_runnable(&program)?;
         if interface.as_ref().is_some_and(|module| !module.is_for_lind) {
             ensure!(!args.profile, "--profile needs a module for Lind");
+            ensure!(
+                args.variables.iter().all(|entry| entry.to_str().is_some()),
+                "on WASI, --env takes only UTF-8"
+            );
             args.shares.extend(Share::defaults_for_wasi(args.native_name.is_some()));
             if let Some(name) = args.native_name {
                 args.command[0] = name;
