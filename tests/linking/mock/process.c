@@ -13,7 +13,7 @@ const char *program_path = "/main";
 static struct shared_state only_state;
 struct shared_state *shared = &only_state;
 
-struct thread main_thread;
+struct thread first_thread, *main_thread = &first_thread;
 _Thread_local struct thread *secondary_thread;
 bool has_had_threads;
 

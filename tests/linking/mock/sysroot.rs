@@ -36,6 +36,7 @@ pub fn build(tools: &Tools, root: &Path) -> Result<Vec<u8>> {
         fs::create_dir(objects.join(folder))?;
         let mut cc = tools.command("lind-cc", &objects.join(folder));
         cc.env("LIND_SYSROOT", root).args(COMPILE_FLAGS.split(' ')).args(flags);
+        cc.args(["-DHOST_HAS_WIDE_RESULTS=1", "-DHOST_CLONE_NUMBER=435"]);
         cc.arg("-iquote").arg(support::repository().join("shims/libc/internal"));
         for pattern in patterns {
             cc.args(matching(support::repository(), pattern)?);
