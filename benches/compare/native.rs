@@ -151,8 +151,7 @@ fn library(tools: &Tools, work: &Path) -> Result<String> {
 
 fn processes(tools: &Tools, root: &Path, work: &Path) -> Result<String> {
     let starts = build_each_way(tools, work, "processes.c")?;
-    std::fs::copy(sources_dir().join("processes.c"), work.join("processes.c"))?;
-    let peer = PeerBuild::new(tools, root, &work.join("processes.c"), &[])?;
+    let peer = PeerBuild::new(tools, root, &sources_dir().join("processes.c"), &[])?;
     let mut table = String::from(
         "| Operation | Native | Dynamic | Static | `lind_compile`, dynamic |\n|---|---|---|---|---|\n",
     );

@@ -24,10 +24,10 @@ const OPERATIONS: [(&str, &str, u32, bool); 6] = [
 ];
 
 pub fn compare(tools: &Tools, root: &Path, work: &Path) -> Result<Vec<Comparison>> {
-    std::fs::copy(sources_dir().join("operations.c"), work.join("operations.c"))?;
-    run(tools.command("lind-cc", work).args(["-O2", "operations.c", "-o", "operations"]))?;
+    let source = sources_dir().join("operations.c");
+    run(tools.command("lind-cc", work).arg(&source).args(["-O2", "-o", "operations"]))?;
     let our_program = crate::engines::precompile(tools, &work.join("operations"))?;
-    let peer = PeerBuild::new(tools, root, &work.join("operations.c"), &[])?;
+    let peer = PeerBuild::new(tools, root, &source, &[])?;
 
     let ours = || {
         let mut lind_run = tools.command("lind-run", work);

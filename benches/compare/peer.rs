@@ -26,7 +26,11 @@ impl PeerBuild {
             tools.configure(Command::new(root.join("scripts/bin/lind_compile")), folder.path());
         // The script takes the first clang on PATH.
         lind_compile.env("PATH", support::path_with(&tools.clang.canonicalize()?.with_file_name(""))?);
-        run(lind_compile.arg("--output-dir").arg(&inside).arg(source).arg("--").args(clang_args))?;
+        // It writes beside the source too, where our own build has files of the same names.
+        let scratch = tempfile::tempdir()?;
+        let copy = scratch.path().join(source.file_name().unwrap_or_default());
+        std::fs::copy(source, &copy)?;
+        run(lind_compile.arg("--output-dir").arg(&inside).arg(&copy).arg("--").args(clang_args))?;
         let name = source.with_extension("cwasm");
         let program = Path::new("/").join(inside).join(name.file_name().unwrap_or_default());
         Ok(Self { tools: tools.clone(), lind_run: root.join("scripts/bin/lind_run"), program, folder })

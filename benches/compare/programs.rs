@@ -175,7 +175,7 @@ impl Program {
         let lister = format!("CC={}", sources_dir().join("list-words.sh").display());
         run(make_command(tools, &lists, variant.level)?.arg(lister).args(finished))?;
         let words = std::fs::read_to_string(lists.join(self.name).with_extension("wasm"))?;
-        // The script wants one source of its own, and writes beside that.
+        // The script wants one source of its own.
         let empty = lists.join("program.c");
         std::fs::write(&empty, "")?;
         let prepare_peer = || {
