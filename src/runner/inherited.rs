@@ -5,7 +5,10 @@
 //! is [traced](super::traced_calls), and the tracer makes a `dup` of it. Without a tracer it fails.
 
 use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use nix::unistd::Pid;
 
 /// The size of the runtime's table.
 const DESCRIPTOR_COUNT: RawFd = 1024;
@@ -29,8 +32,7 @@ pub fn closed() -> Vec<RawFd> {
 
 /// In rising order. This must come before we connect to make's jobserver, which hides its descriptors.
 pub fn list() -> Vec<RawFd> {
-    let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let numbers = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let numbers = numbers_in(Path::new("/proc/self/fd"));
     // SAFETY: the call only reads a flag. Whatever we have opened ourselves has it set.
     let is_inherited = |&fd: &RawFd| unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0;
     let mut inherited: Vec<RawFd> =
@@ -45,4 +47,18 @@ pub fn keep_open(descriptors: &[RawFd]) {
         // SAFETY: the call changes only a flag of this process.
         unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
     }
+}
+
+/// A further descriptor of `lind-boot` for its standard output, if that is a pipe or socket, and `inherited` lacks it.
+pub fn find_copy_of_output(thread: Pid, inherited: &[RawFd]) -> Option<RawFd> {
+    let folder = PathBuf::from(format!("/proc/{thread}/fd"));
+    // The kernel names those by their inodes, and files by their paths.
+    let output = folder.join("1").read_link().ok().filter(|name| name.is_relative())?;
+    let mut others = numbers_in(&folder).filter(|fd| *fd > libc::STDERR_FILENO && !inherited.contains(fd));
+    others.find(|fd| folder.join(fd.to_string()).read_link().is_ok_and(|name| name == output))
+}
+
+fn numbers_in(folder: &Path) -> impl Iterator<Item = RawFd> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }

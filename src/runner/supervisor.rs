@@ -153,7 +153,18 @@ impl Supervisor<'_> {
     fn on_call(&mut self, thread: Pid, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
         match TracedCall::of(thread) {
             Some(TracedCall::Inherit(fd)) if self.inherited.contains(&fd) => {
-                TracedCall::duplicate(thread, fd)
+                TracedCall::duplicate(thread, fd, None)
+            }
+            Some(TracedCall::Release(fd)) => {
+                // Standard error takes its place, so that nothing else gets the number.
+                TracedCall::duplicate(thread, libc::STDERR_FILENO, Some(fd));
+                // SAFETY: we use neither descriptor, and it stays open.
+                unsafe { libc::dup2(libc::STDERR_FILENO, fd) };
+            }
+            Some(TracedCall::ReleaseStray) => {
+                if let Some(stray) = inherited::find_copy_of_output(thread, self.inherited) {
+                    TracedCall::duplicate(thread, libc::STDERR_FILENO, Some(stray));
+                }
             }
             // What a program writes lies in its own memory.
             Some(TracedCall::Complain { address, size, is_on_stack: true }) => {

@@ -13,6 +13,11 @@ const FAMILY: u32 = 0x4c43;
 pub enum TracedCall {
     /// A socket of that family, with a descriptor as its protocol: see [`super::inherited`].
     Inherit(RawFd),
+    /// The same for standard input or output, of which the program has made a copy. Once `lind-boot`
+    /// and we have let go of it, the other end of a pipe notices when the program closes that.
+    Release(RawFd),
+    /// The same for the copy of standard output that `lind-boot` makes at its start, and forgets.
+    ReleaseStray,
     /// A write to standard error, and whether its bytes lie on the thread's own stack.
     Complain { address: u64, size: usize, is_on_stack: bool },
 }
@@ -52,17 +57,22 @@ impl TracedCall {
         const LARGEST_FRAMES: u64 = 64 << 10;
         let registers = nix::sys::ptrace::getregs(thread).ok()?;
         if registers.orig_rax == libc::SYS_socket as u64 {
-            return Some(Self::Inherit(registers.rdx as RawFd));
+            return Some(match registers.rdx as RawFd {
+                fd @ (libc::STDIN_FILENO | libc::STDOUT_FILENO) => Self::Release(fd),
+                -1 => Self::ReleaseStray,
+                fd => Self::Inherit(fd),
+            });
         }
         let is_on_stack = registers.rsi.wrapping_sub(registers.rsp) < LARGEST_FRAMES;
         Some(Self::Complain { address: registers.rsi, size: registers.rdx as usize, is_on_stack })
     }
 
-    /// Has the thread call `dup` instead.
-    pub fn duplicate(thread: Pid, fd: RawFd) {
+    /// Has the thread call `dup` or `dup2` instead.
+    pub fn duplicate(thread: Pid, fd: RawFd, onto: Option<RawFd>) {
         use nix::sys::ptrace::{getregs, setregs};
         if let Ok(mut registers) = getregs(thread) {
-            (registers.orig_rax, registers.rdi) = (libc::SYS_dup as u64, fd as u64);
+            registers.orig_rax = if onto.is_some() { libc::SYS_dup2 } else { libc::SYS_dup } as u64;
+            (registers.rdi, registers.rsi) = (fd as u64, onto.unwrap_or_default() as u64);
             _ = setregs(thread, registers);
         }
     }
@@ -74,5 +84,5 @@ impl TracedCall {
         None
     }
 
-    pub fn duplicate(_: Pid, _: RawFd) {}
+    pub fn duplicate(_: Pid, _: RawFd, _: Option<RawFd>) {}
 }

@@ -43,24 +43,42 @@ static int take_number(const char **text) {
     return number;
 }
 
-/* Each number in the list ends with a comma, and they rise. src/runner/inherited.rs says how this works. */
-static void take_descriptors(const char *list) {
+/* Asks lind-run for something about one of the machine's descriptors: see src/runner/traced_calls.rs. */
+static int ask_for_descriptor(int fd) {
     enum { FAMILY = 0x4c43 };
+    return host(HOST_SOCKET, FAMILY, 0, fd);
+}
+
+/* Each number in the list ends with a comma, and they rise. */
+static void take_descriptors(const char *list) {
     while (*list) {
         int wanted = take_number(&list);
-        int fd = host(HOST_SOCKET, FAMILY, 0, wanted);
+        int fd = ask_for_descriptor(wanted);
         if (fd < 0 || fd == wanted) continue;
         host(HOST_DUP2, fd, wanted);
         host(HOST_CLOSE, fd);
     }
 }
 
-/* lind-run stops the runtime at each write to its own descriptor 2, to catch a panic. A copy is faster. */
-static void copy_standard_error(void) {
-    int copy = host(HOST_DUP, STDERR_FILENO);
-    if (copy < 0) return;
-    host(HOST_DUP2, copy, STDERR_FILENO);
-    host(HOST_CLOSE, copy);
+/* Stands for a copy of standard output that the host makes at its start, and forgets. */
+enum { STRAY_OUTPUT = -1 };
+
+static void release_descriptor(int fd) {
+    int replaced = ask_for_descriptor(fd);
+    if (replaced >= 0) host(HOST_CLOSE, replaced);
+}
+
+/* The host never closes the machine's first three descriptors, so the program gets copies, and lind-run
+   lets go of input and output. It also stops the host at each write to the third, to catch a panic. */
+static void copy_standard_descriptors(void) {
+    release_descriptor(STRAY_OUTPUT);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        int copy = host(HOST_DUP, fd);
+        if (copy < 0) continue;
+        host(HOST_DUP2, copy, fd);
+        host(HOST_CLOSE, copy);
+        if (fd != STDERR_FILENO) release_descriptor(fd);
+    }
 }
 
 /* What lind-run knows, and the runtime has no way to pass. */
@@ -69,7 +87,7 @@ static void take_launch_settings(void) {
     const char *libraries = take_variable("LIND_RUN_LIBRARIES=");
     const char *name = take_variable("LIND_RUN_NAME="), *ids = take_variable("LIND_RUN_IDS=");
     take_descriptors(take_variable("LIND_RUN_DESCRIPTORS=") ?: "");
-    if (processors) copy_standard_error();
+    if (processors) copy_standard_descriptors();
     for (const char *closed = take_variable("LIND_RUN_CLOSED=") ?: ""; *closed;) host(HOST_CLOSE, take_number(&closed));
     if (name) __lind_cc_program.arguments[0] = (char *)name;
     if (processors) shared->has_runner = true;

@@ -309,6 +309,17 @@ test_lindfs_may_have_files_in_run() { # lind
   prints hello with_own_lindfs lind-run a.out
 }
 
+test_closing_output_or_input_reaches_the_other_end() { # lind
+  program main.c '#include <unistd.h>
+    int main(void) {
+      puts("last"), fclose(stdout), fclose(stdin);
+      for (int round = 0; round < 2000 && (access("read", F_OK) || access("written", F_OK)); round++) usleep(10000);
+      return access("read", F_OK) || access("written", F_OK);
+    }'
+  lind-cc main.c
+  { yes || touch written; } | lind-run a.out | { prints last cat && touch read; }
+}
+
 test_process_ids_in_the_shell_are_the_machines() { # binfmt_misc lind
   program main.c '#include <signal.h>
     #include <sys/wait.h>
