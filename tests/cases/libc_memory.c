@@ -38,6 +38,27 @@ static void large_blocks_grow(void) {
     free(block);
 }
 
+/* Changes every other page until the mappings run out, which they may not where the kernel allows more. */
+static void exhaust_mappings(int (*change)(void *page)) {
+    enum { PAGES = 80000 };
+    char *pages = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t changed = 0;
+    while (changed < PAGES / 2 && change(pages + 2 * changed * PAGE) == 0) changed++;
+    CHECK(changed == PAGES / 2 || (changed > 25000 && errno == ENOMEM));
+    CHECK(munmap(pages, PAGES * PAGE) == 0);
+    pages = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pages != MAP_FAILED && munmap(pages, PAGE) == 0);
+}
+
+static int unmap_page(void *page) { return munmap(page, PAGE); }
+
+static int protect_page(void *page) { return mprotect(page, PAGE, PROT_READ); }
+
+static void too_many_mappings(void) {
+    exhaust_mappings(unmap_page);
+    exhaust_mappings(protect_page);
+}
+
 static volatile int *in_segment;
 
 static void write_segment(void) { *in_segment = 42; }
@@ -55,5 +76,6 @@ int main(void) {
     RUN(ordinary_flags);
     RUN(shared_file);
     RUN(large_blocks_grow);
+    RUN(too_many_mappings);
     RUN(segment_survives_fork);
 }

@@ -43,6 +43,10 @@ void protect_null_page(void);
 
 /* mman/regions.c; with memory_lock. Call reserve_regions before each change. */
 bool reserve_regions(void);
+/* Also before each change. If it fails, only a change that adds no mapping may go on. */
+bool reserve_kernel_mappings(void);
+/* Whether one mapping of the kernel holds both the page and the one before it. */
+bool is_inside_mapping(uint32_t page);
 void add_region(struct region region);
 void remove_regions(uint32_t first_page, uint32_t end_page);
 void protect_regions(uint32_t first_page, uint32_t end_page, int protection);

@@ -33,8 +33,11 @@ static bool is_within_limits(uint64_t growth) {
 }
 
 /* With memory_lock. */
+static bool reserve_change(bool adds_mapping) { return reserve_regions() && (reserve_kernel_mappings() || !adds_mapping); }
+
+/* With memory_lock. */
 static int map_region(void *address, size_t size, int flags, int64_t offset, struct region region) {
-    if (!reserve_regions() || (!(flags & MAP_FIXED) && !is_within_limits(size))) return -ENOMEM;
+    if (!reserve_change(true) || (!(flags & MAP_FIXED) && !is_within_limits(size))) return -ENOMEM;
     /* The host takes a hint for a lower bound, and would hardly ever choose it. */
     uintptr_t wanted = flags & MAP_FIXED ? (uintptr_t)address : 0;
     int start = host(HOST_MMAP, wanted, size, host_protection(region.protection), flags, region.fd, offset);
@@ -75,7 +78,8 @@ void *allocate_pages(size_t size) {
 int unmap_memory(void *address, size_t size) {
     if (!address || !is_page_start(address) || size == 0 || !fits_memory(address, size)) return -EINVAL;
     acquire(&memory_lock);
-    int error = reserve_regions() ? host(HOST_MUNMAP, host_address(address), size) : -ENOMEM;
+    bool splits = is_inside_mapping(first_page(address)) && is_inside_mapping(end_page(address, size));
+    int error = reserve_change(splits) ? host(HOST_MUNMAP, host_address(address), size) : -ENOMEM;
     if (!error) remove_regions(first_page(address), end_page(address, size));
     release(&memory_lock);
     return error;
@@ -85,7 +89,8 @@ int protect_memory(void *address, size_t size, int protection) {
     if (!is_page_start(address)) return -EINVAL;
     if (!address || !fits_memory(address, size)) return -ENOMEM;
     acquire(&memory_lock);
-    int error = reserve_regions() ? host(HOST_MPROTECT, host_address(address), size, host_protection(protection)) : -ENOMEM;
+    bool splits = is_inside_mapping(first_page(address)) || is_inside_mapping(end_page(address, size));
+    int error = reserve_change(splits) ? host(HOST_MPROTECT, host_address(address), size, host_protection(protection)) : -ENOMEM;
     if (!error) protect_regions(first_page(address), end_page(address, size), protection);
     release(&memory_lock);
     return error;

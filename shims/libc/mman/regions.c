@@ -70,4 +70,36 @@ void protect_regions(uint32_t first_page, uint32_t end_page, int protection) {
     for (size_t index = first; index < end; index++) regions[index].protection = protection;
 }
 
+static bool kernel_joins(const struct region *lower, const struct region *upper) {
+    return lower->end_page == upper->first_page && lower->protection == upper->protection &&
+           lower->is_private_anonymous && upper->is_private_anonymous;
+}
+
+bool is_inside_mapping(uint32_t page) {
+    size_t index = index_from(page);
+    if (index == count || regions[index].first_page > page) return false;
+    return regions[index].first_page < page || (index > 0 && kernel_joins(&regions[index - 1], &regions[index]));
+}
+
+/* The host keeps a gap as an inaccessible mapping. */
+static int count_kernel_mappings(void) {
+    int mappings = 0;
+    for (size_t index = 1; index < count; index++) {
+        if (regions[index - 1].end_page < regions[index].first_page) mappings++;
+        if (!kernel_joins(&regions[index - 1], &regions[index])) mappings++;
+    }
+    return mappings;
+}
+
+bool reserve_kernel_mappings(void) {
+    /* Linux allows 65,530 by default, and the host needs some. It panics when none is left. */
+    enum { MOST = 60000, ADDED_BY_A_CHANGE = 2 };
+    /* A lower bound, so that counting is rare. */
+    static int spare;
+    if (spare < ADDED_BY_A_CHANGE) spare = MOST - count_kernel_mappings();
+    if (spare < ADDED_BY_A_CHANGE) return false;
+    spare -= ADDED_BY_A_CHANGE;
+    return true;
+}
+
 uint64_t mapped_bytes(void) { return mapped_pages * PAGE; }
