@@ -33,7 +33,7 @@ impl Case {
                 support::succeed(Command::new(compiler).current_dir(dir).arg("-O1").arg(source).args(args))
                     .map(drop)
             })?;
-            case.check(&support::stdout(Command::new(dir.join("program")).current_dir(dir))?)
+            case.check(&support::stdout(support::time_limited(dir.join("program")).current_dir(dir))?)
         })
     }
 

@@ -101,15 +101,20 @@ impl Tools {
 
     /// `lind-run`, with a time limit.
     pub fn runner(&self, dir: &Path) -> Command {
-        let mut limited = self.configure(Command::new("timeout"), dir);
-        limited.args(["--signal=KILL", "120", env!("CARGO_BIN_EXE_lind-run")]);
-        limited
+        self.configure(time_limited(env!("CARGO_BIN_EXE_lind-run")), dir)
     }
 
     /// A program that comes with our clang.
     pub fn llvm_tool(&self, name: &str) -> PathBuf {
         self.clang.canonicalize().unwrap_or_else(|_| self.clang.clone()).with_file_name(name)
     }
+}
+
+/// A command that cannot hang the tests. It inherits no ignored signal, as from `nohup` or a background job.
+pub fn time_limited(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("timeout");
+    command.args(["--signal=KILL", "120", "env", "--default-signal"]).arg(program);
+    command
 }
 
 pub fn succeed(command: &mut Command) -> Result<Output> {

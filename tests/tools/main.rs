@@ -31,7 +31,9 @@ impl Installation {
     }
 
     fn run(&self, file: &Path, function: &str, dir: &Path) -> Result<()> {
-        let mut bash = self.tools.configure(Command::new("bash"), dir);
+        let mut bash = self.tools.configure(Command::new("env"), dir);
+        // bash cannot undo a signal that `nohup` or a background job ignores.
+        bash.args(["--default-signal", "bash"]);
         bash.arg(support::repository().join("tests/tools/prelude.sh")).arg(file).arg(function);
         bash.env("PREFIX", &self.prefix)
             .env("PROFILE", self.profile)
