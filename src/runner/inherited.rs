@@ -2,7 +2,7 @@
 //!
 //! `lind-boot` inherits them, but enters only what a program's own call returns in its table. So the C
 //! library asks for a socket of a family that does not exist, with the descriptor as its protocol. That call
-//! is [traced](super::traced_calls), and the tracer makes a `dup` of it. Without a tracer it fails.
+//! is [traced](super::traced_calls), and the tracer makes it return that descriptor. Without a tracer it fails.
 
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};

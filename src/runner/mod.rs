@@ -156,6 +156,7 @@ pub fn run(settings: &Settings, launch: &Launch, mut environment: Environment) -
         dies_alike,
         umask: users_umask,
         inherited: launch.inherited,
+        unclaimed: launch.inherited.to_vec(),
     }
     .run(boot)?
     .end_now()

@@ -65,6 +65,8 @@ pub struct Supervisor<'s> {
     /// Whether we die of the signal that the program dies of, rather than exit with 128 plus its number.
     pub dies_alike: bool,
     pub inherited: &'s [RawFd],
+    /// Those of them that the program has not taken yet. Once it has closed one, the number may mean anything.
+    pub unclaimed: Vec<RawFd>,
     pub umask: Mode,
 }
 
@@ -152,18 +154,19 @@ impl Supervisor<'_> {
     /// abort, or lose a thread that others wait for.
     fn on_call(&mut self, thread: Pid, started_by: &HashMap<Pid, i32>) -> Option<Ending> {
         match TracedCall::of(thread) {
-            Some(TracedCall::Inherit(fd)) if self.inherited.contains(&fd) => {
-                TracedCall::duplicate(thread, fd, None)
+            Some(TracedCall::Inherit(fd)) if self.unclaimed.contains(&fd) => {
+                self.unclaimed.retain(|other| *other != fd);
+                TracedCall::duplicate(thread, fd, fd);
             }
             Some(TracedCall::Release(fd)) => {
                 // Standard error takes its place, so that nothing else gets the number.
-                TracedCall::duplicate(thread, libc::STDERR_FILENO, Some(fd));
+                TracedCall::duplicate(thread, libc::STDERR_FILENO, fd);
                 // SAFETY: we use neither descriptor, and it stays open.
                 unsafe { libc::dup2(libc::STDERR_FILENO, fd) };
             }
             Some(TracedCall::ReleaseStray) => {
                 if let Some(stray) = inherited::find_copy_of_output(thread, self.inherited) {
-                    TracedCall::duplicate(thread, libc::STDERR_FILENO, Some(stray));
+                    TracedCall::duplicate(thread, libc::STDERR_FILENO, stray);
                 }
             }
             // What a program writes lies in its own memory.

@@ -67,12 +67,12 @@ impl TracedCall {
         Some(Self::Complain { address: registers.rsi, size: registers.rdx as usize, is_on_stack })
     }
 
-    /// Has the thread call `dup` or `dup2` instead.
-    pub fn duplicate(thread: Pid, fd: RawFd, onto: Option<RawFd>) {
+    /// Has the thread call `dup2` instead.
+    pub fn duplicate(thread: Pid, fd: RawFd, onto: RawFd) {
         use nix::sys::ptrace::{getregs, setregs};
         if let Ok(mut registers) = getregs(thread) {
-            registers.orig_rax = if onto.is_some() { libc::SYS_dup2 } else { libc::SYS_dup } as u64;
-            (registers.rdi, registers.rsi) = (fd as u64, onto.unwrap_or_default() as u64);
+            registers.orig_rax = libc::SYS_dup2 as u64;
+            (registers.rdi, registers.rsi) = (fd as u64, onto as u64);
             _ = setregs(thread, registers);
         }
     }
@@ -84,5 +84,5 @@ impl TracedCall {
         None
     }
 
-    pub fn duplicate(_: Pid, _: RawFd, _: Option<RawFd>) {}
+    pub fn duplicate(_: Pid, _: RawFd, _: RawFd) {}
 }

@@ -40,6 +40,8 @@ int file_system_at(const char *name, struct statfs *status);
 int enter_first_directory(const char *path);
 int change_directory(const char *name);
 int status_at(int directory, const char *name, struct stat *status, int flags);
+/* Each run's root is a file system of its own, but a script expects `/` to be the same for all its commands. */
+dev_t shown_device(dev_t device);
 
 /* The mode to ask of the host for a new file, and whether its own umask may take more away. */
 mode_t apply_umask(mode_t mode);

@@ -2,8 +2,10 @@
 #include "paths.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 
 #include "descriptors.h"
+#include "processes.h"
 
 int status_of(int fd, struct stat *status) { return host(HOST_FSTAT, fd, host_address(status)); }
 
@@ -17,6 +19,16 @@ int status_at(int directory, const char *name, struct stat *status, int flags) {
         return host(flags ? HOST_LSTAT : HOST_STAT, host_address(path.name), host_address(status));
     }
     return host(HOST_FSTATAT, path.directory, host_address(path.name), host_address(status), flags);
+}
+
+dev_t shown_device(dev_t device) {
+    /* The kernel hands out the numbers of such file systems from the lowest up, and this is the last. */
+    enum { ROOT_MINOR = (1 << 20) - 1 };
+    static dev_t root_device;
+    if (!shared->has_runner) return device;
+    struct stat root;
+    if (!root_device && status_at(AT_FDCWD, "/", &root, 0) == 0) root_device = root.st_dev;
+    return device == root_device ? makedev(0, ROOT_MINOR) : device;
 }
 
 /* What glibc was compiled with as struct stat64: it looks for the whole inode number at the end. */
@@ -51,8 +63,10 @@ static void to_time64(const struct stat *status, void *result) {
 static int give_status(int directory, const char *name, int flags, void (*convert)(const struct stat *, void *), void *result) {
     struct stat status;
     int error = name == OF_DESCRIPTOR ? status_of(directory, &status) : status_at(directory, name, &status, flags);
-    if (!error) convert(&status, result);
-    return with_errno(error);
+    if (error) return with_errno(error);
+    status.st_dev = shown_device(status.st_dev);
+    convert(&status, result);
+    return 0;
 }
 
 #define STAT_FAMILY(prefix, suffix, convert)                                                                        \

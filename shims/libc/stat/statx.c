@@ -10,6 +10,7 @@ int statx(int directory, const char *name, int flags, unsigned wanted, struct st
     struct stat status;
     int error = status_at(directory, name, &status, flags & ~(AT_STATX_SYNC_TYPE | AT_NO_AUTOMOUNT));
     if (error) return with_errno(error);
+    status.st_dev = shown_device(status.st_dev);
     *result = (struct statx){
         .stx_mask = STATX_BASIC_STATS,
         .stx_blksize = status.st_blksize,

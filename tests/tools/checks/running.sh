@@ -478,6 +478,35 @@ test_a_module_inherits_every_descriptor_in_the_shell_alone() { # lind binfmt_mis
   done
 }
 
+test_an_inherited_descriptor_takes_one_place_under_the_limit() { # lind binfmt_misc
+  program opener.c '#include <fcntl.h>
+    #include <unistd.h>
+    int main(void) {
+      int count = 0;
+      while (open("opener.c", O_RDONLY) >= 0) count++;
+      for (int fd = 3; fd < 10; fd++) close(fd);
+      printf("%d", count);
+    }'
+  lind-cc opener.c -o opener
+  room=$(lind-toolchain shell bash -c 'ulimit -n 50; ./opener')
+  prints $((room - 2)) lind-toolchain shell bash -c 'ulimit -n 50; ./opener 8<opener.c 9<opener.c'
+}
+
+test_the_root_is_the_same_for_modules_that_run_at_once() { # lind binfmt_misc
+  program root.c '#include <sys/stat.h>
+    int main(void) {
+      struct stat root;
+      stat("/", &root);
+      printf("%llu\n", (unsigned long long)root.st_dev);
+      fflush(stdout);
+      while (getchar() != EOF) {}
+    }'
+  lind-cc root.c -o root
+  # The first still runs when the second starts.
+  lind-toolchain shell bash -c '{ until [ -s first ]; do sleep 0.1; done; ./root </dev/null >second; } | ./root >first'
+  prints "$(cat first)" cat second
+}
+
 test_a_module_in_the_shell_sees_its_own_files_as_they_are() { # lind binfmt_misc
   program value.c 'int value(void) { return 5; }'
   program self.c '#include <unistd.h>
